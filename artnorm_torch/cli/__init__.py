@@ -1,0 +1,73 @@
+"""`artnorm COMMAND key=value ...`: composes `conf/COMMAND.yaml` with Hydra and calls that module's `run`."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+COMMANDS = {
+    "demo": "normalize and invert a simulated corpus; needs no data",
+    "inspect": "describe a track file or a corpus, and find its faults",
+    "normalize": "fit a map from one speaker to another, or from all into one space",
+    "compare": "score every method on every ordered pair of speakers",
+    "apply": "run a saved normalizer over files or a corpus",
+    "invert": "learn articulation from audio alone (MIMICRI)",
+    "extract": "write a saved front end's features for audio files",
+}
+USAGE = "\n".join(
+    [
+        "usage: artnorm COMMAND [key=value ...] [--multirun] [--config-dir FOLDER]\n",
+        *(f"  {name:<11}{summary}" for name, summary in COMMANDS.items()),
+        "\n`artnorm COMMAND --help` lists a command's options. Runs write under ./outputs.",
+    ]
+)
+
+
+def main() -> None:
+    """The console script. A fault in the input ends it with one line; HYDRA_FULL_ERROR=1 gives the traceback."""
+    if len(sys.argv) < 2 or sys.argv[1] in ("-h", "--help"):
+        print(USAGE)
+        return
+    # The command stays in sys.argv, from which Lightning starts the other processes of a multi-device run.
+    command, *options = sys.argv[1:]
+    if command not in COMMANDS:
+        sys.exit(f"artnorm: unknown command {command!r}; choose from {', '.join(COMMANDS)}")
+
+    import hydra
+    from hydra.errors import HydraException
+    from omegaconf.errors import OmegaConfBaseException
+
+    arguments, traceback_wanted = sys.argv, os.environ.get("HYDRA_FULL_ERROR") == "1"
+
+    def task(config: Any) -> None:
+        sys.argv = arguments
+        _run(command, config)
+
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, where it would print many lines and exit
+    sys.argv = [f"artnorm {command}", *options]
+    try:
+        hydra.main("pkg://artnorm_torch.conf", command, version_base="1.3")(task)()
+    except (ValueError, OSError, ImportError, HydraException, OmegaConfBaseException) as error:
+        if traceback_wanted:
+            raise
+        sys.exit(f"artnorm {command}: {_one_line(error)}")
+    finally:
+        sys.argv = arguments
+        if not traceback_wanted:
+            del os.environ["HYDRA_FULL_ERROR"]
+
+
+def _run(command: str, config: Any) -> None:
+    from hydra.core.hydra_config import HydraConfig
+    from omegaconf import OmegaConf
+
+    if missing := sorted(OmegaConf.missing_keys(config)):
+        raise ValueError(f"give {' and '.join(f'{key}=...' for key in missing)}")
+    settings = OmegaConf.to_container(config, resolve=True)
+    import_module(f"{__name__}.{command}").run(settings, Path(HydraConfig.get().runtime.output_dir))
+
+
+def _one_line(error: Exception) -> str:
+    message = str(error).split("Config search path:")[0].split("full_key:")[0]
+    return " ".join(message.split())

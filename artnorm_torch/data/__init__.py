@@ -1,0 +1,1 @@
+"""Recordings: their types, files, cleaning and audio features."""

@@ -1,0 +1,142 @@
+"""Utterances, their speakers, and collections of them that are held in memory or read on demand."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from artnorm_torch.data.track import Track
+
+
+class Label(NamedTuple):
+    """A phone or word, timed in seconds into the audio."""
+
+    start: float
+    end: float
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Speaker:
+    """What is known of a speaker: `sex` ("F" or "M") and a `palate` outline (N, 2) in millimetres."""
+
+    sex: str | None = None
+    palate: Tensor | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Utterance:
+    """One speaker's recording of one item.
+
+    Attributes:
+        item: what was said. Utterances of the same item are paired; repeats are allowed.
+        waveform: mono audio (samples,) at `sample_rate` Hz.
+        group: what is kept together when a corpus is split. Defaults to the item.
+        labels: timed phones or words.
+        tags: free-form facts to select by, such as the emotion.
+    """
+
+    speaker: str
+    item: str
+    track: Track
+    waveform: Tensor | None = None
+    sample_rate: int | None = None
+    group: str | None = None
+    labels: Sequence[Label] | None = None
+    tags: Mapping[str, str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.group is None:
+            object.__setattr__(self, "group", self.item)
+        if self.waveform is None:
+            return
+        object.__setattr__(self, "waveform", torch.as_tensor(self.waveform))
+        name = f"{self.speaker}'s {self.item}"
+        if self.waveform.ndim != 1:
+            raise ValueError(
+                f"{name}: the waveform must be mono, of shape (samples,), not {tuple(self.waveform.shape)}"
+            )
+        if not self.sample_rate:
+            raise ValueError(f"{name}: a waveform needs its sample_rate")
+
+    def read(self) -> "Utterance":
+        """Itself: it is in memory already."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class LazyUtterance:
+    """What is known of an utterance without opening its files, and the call that reads it."""
+
+    speaker: str
+    item: str
+    group: str
+    read: Callable[[], Utterance]
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+
+Entry = Utterance | LazyUtterance
+
+
+class Corpus:
+    """Utterances of several speakers. Iterating or indexing yields them unchanged, reading lazy ones each time.
+
+    Args:
+        utterances: in memory or lazy.
+        speakers: by name, a `Speaker` or a dictionary of its fields.
+    """
+
+    def __init__(
+        self, utterances: Iterable[Entry], speakers: Mapping[str, Speaker | Mapping[str, Any]] | None = None
+    ) -> None:
+        self.entries = tuple(utterances)
+        if not self.entries:
+            raise ValueError("the corpus is empty: it has no utterances")
+        known = {name: s if isinstance(s, Speaker) else Speaker(**s) for name, s in (speakers or {}).items()}
+        names = dict.fromkeys(entry.speaker for entry in self.entries)
+        self.speakers = {name: known.get(name, Speaker()) for name in names}
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, index: int) -> Utterance:
+        return self.entries[index].read()
+
+    def __iter__(self) -> Iterator[Utterance]:
+        return (entry.read() for entry in self.entries)
+
+    def __repr__(self) -> str:
+        return f"Corpus({len(self)} utterances of {', '.join(self.speakers)})"
+
+    @property
+    def groups(self) -> list[str]:
+        """The groups, sorted."""
+        return sorted({str(entry.group) for entry in self.entries})
+
+    def select(self, **wanted: str | Collection[str]) -> "Corpus":
+        """The utterances whose `speaker`, `item`, `group` or tags have the given value, or one of the given values."""
+        entries = self.entries
+        for key, value in wanted.items():
+            values = {str(v) for v in ([value] if isinstance(value, str | int) else value)}
+            present = {_field(entry, key) for entry in self.entries} - {None}
+            if unknown := sorted(values - present):
+                choices = sorted(map(str, present))
+                shown = ", ".join(choices[:20]) + (", …" if len(choices) > 20 else "")
+                raise ValueError(f"unknown {key} {unknown[0]!r}; the corpus has {shown or f'no {key}'}")
+            entries = tuple(entry for entry in entries if _field(entry, key) in values)
+        return Corpus(entries, self.speakers)
+
+    def folds(self, count: int = 2) -> list[tuple["Corpus", "Corpus"]]:
+        """(train, test) for each of `count` folds. The sorted groups are dealt to the test parts in turn."""
+        groups = self.groups
+        if not 2 <= count <= len(groups):
+            raise ValueError(f"cannot make {count} folds of {len(groups)} groups: it takes 2 or more, and a group each")
+        tests = [set(groups[fold::count]) for fold in range(count)]
+        return [(self.select(group=set(groups) - test), self.select(group=test)) for test in tests]
+
+
+def _field(entry: Entry, key: str) -> str | None:
+    value = getattr(entry, key) if key in ("speaker", "item", "group") else (entry.tags or {}).get(key)
+    return None if value is None else str(value)

@@ -1,0 +1,72 @@
+"""The movement of named markers on a uniform clock."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+CLOCK_TOLERANCE = 1e-6  # frames: a time this close to a sample falls on it
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """Midsagittal marker positions over time.
+
+    Attributes:
+        positions: (T, P, 2) in millimetres, x forward and y up, NaN where missing.
+        markers: the P markers' names.
+        rate: frames a second.
+        start: time of the first frame, in seconds into the audio.
+    """
+
+    positions: Tensor
+    markers: tuple[str, ...]
+    rate: float
+    start: float = 0.0
+
+    def __post_init__(self) -> None:
+        positions = torch.as_tensor(self.positions)
+        object.__setattr__(self, "positions", positions if positions.is_floating_point() else positions.float())
+        object.__setattr__(self, "markers", tuple(self.markers))
+        if positions.shape[1:] != (len(self.markers), 2):
+            raise ValueError(
+                f"positions of {len(self.markers)} markers must have shape (frames, {len(self.markers)}, 2), "
+                f"not {tuple(positions.shape)}"
+            )
+        if repeated := [name for name, count in Counter(self.markers).items() if count > 1]:
+            raise ValueError(f"marker names must differ, but {repeated[0]} is repeated")
+        if not 0 < self.rate < math.inf:
+            raise ValueError(f"a track's rate must be a positive number of frames a second, not {self.rate}")
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @property
+    def duration(self) -> float:
+        """Length in seconds."""
+        return len(self) / self.rate
+
+    @property
+    def times(self) -> Tensor:
+        """Each frame's time (T,), in seconds into the audio."""
+        return self.start + torch.arange(len(self), dtype=torch.float64, device=self.positions.device) / self.rate
+
+    def select(self, markers: Sequence[str]) -> "Track":
+        """The named markers, in the order given."""
+        if absent := [name for name in markers if name not in self.markers]:
+            raise ValueError(f"the track has no marker {', '.join(absent)}; it has {', '.join(self.markers)}")
+        columns = [self.markers.index(name) for name in markers]
+        return replace(self, positions=self.positions[:, columns], markers=tuple(markers))
+
+    def at(self, times: Tensor) -> Tensor:
+        """Positions (N, P, 2) interpolated at `times` (N,) seconds into the audio; NaN outside the track."""
+        frames = (times.to(self.positions.device, torch.float64) - self.start) * self.rate
+        before, after = (frames + CLOCK_TOLERANCE).floor().long(), (frames - CLOCK_TOLERANCE).ceil().long()
+        inside = (before >= 0) & (after < len(self))
+        positions = self.positions.new_full((len(times), len(self.markers), 2), torch.nan)
+        weight = (frames - before)[inside, None, None].to(positions.dtype)
+        positions[inside] = torch.lerp(self.positions[before[inside]], self.positions[after[inside]], weight)
+        return positions

@@ -1,0 +1,1 @@
+"""The papers' protocols, their statistics and their plots."""

@@ -1,0 +1,3 @@
+"""Articulation from audio alone (MIMICRI)."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Maps between speakers' articulatory spaces."""
+
+__all__: list[str] = []

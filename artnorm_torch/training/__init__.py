@@ -1,0 +1,1 @@
+"""Lightning runs around the fits, logged to TensorBoard."""

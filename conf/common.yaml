@@ -1,0 +1,21 @@
+# What every command shares. Microseconds in the folder's name keep runs that start together apart.
+defaults:
+  - override hydra/job_logging: disabled
+  - override hydra/hydra_logging: disabled
+  - _self_
+
+hydra:
+  job:
+    name: ${hydra.job.config_name}
+  run:
+    dir: outputs/${hydra.job.name}/${now:%Y-%m-%d_%H-%M-%S.%f}
+  sweep:
+    dir: outputs/${hydra.job.name}/${now:%Y-%m-%d_%H-%M-%S.%f}
+  help:
+    template: |
+      usage: artnorm ${hydra.job.config_name} [key=value ...] [--multirun] [--config-dir FOLDER]
+
+      Config groups (group=option):
+      $APP_CONFIG_GROUPS
+      Settings (key=value; ??? must be given; hydra.run.dir=FOLDER says where to write):
+      $CONFIG
