@@ -6,33 +6,52 @@ import torch
 import torchaudio
 from torch import Tensor, nn
 
+from artnorm_torch.functional.padding import full_precision, in_pieces, inside
+
 WINDOW_SECONDS = 0.025
+FRAMES_AT_ONCE = 1000
 
 
 class MFCC(nn.Module):
-    """Mel-frequency cepstra, c0 first. An utterance gives the same frames alone or in any padded batch."""
+    """Mel-frequency cepstra, c0 first. An utterance gives the same frames alone or in any padded batch.
+
+    The mel filters reach `top_hz`, or the Nyquist frequency if that is lower or `top_hz` is None.
+    """
 
     def __init__(
-        self, sample_rate: int = 16000, frame_rate: float = 100.0, coefficients: int = 13, mels: int = 40
+        self,
+        sample_rate: int = 16000,
+        frame_rate: float = 100.0,
+        coefficients: int = 13,
+        mels: int = 40,
+        top_hz: float | None = None,
     ) -> None:
         super().__init__()
-        self.sample_rate, self.coefficients, self.mels = sample_rate, coefficients, mels
+        if not 0 < frame_rate <= sample_rate:
+            raise ValueError(f"cannot take {frame_rate} frames a second from audio with sample_rate={sample_rate}")
+        self.sample_rate, self.coefficients, self.mels, self.top_hz = sample_rate, coefficients, mels, top_hz
         self.hop = round(sample_rate / frame_rate)
         self.frame_rate = sample_rate / self.hop
         window = round(WINDOW_SECONDS * sample_rate)
+        self.span = 2 ** (window - 1).bit_length()
         spectrogram = {
-            "n_fft": 2 ** (window - 1).bit_length(),
+            "n_fft": self.span,
             "win_length": window,
             "hop_length": self.hop,
             "n_mels": mels,
-            "pad_mode": "constant",
+            "f_max": min(top_hz or sample_rate, sample_rate // 2),
+            "center": False,
         }
         self.transform = torchaudio.transforms.MFCC(sample_rate, coefficients, log_mels=True, melkwargs=spectrogram)
 
     def arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("sample_rate", "frame_rate", "coefficients", "mels")}
+        return {name: getattr(self, name) for name in ("sample_rate", "frame_rate", "coefficients", "mels", "top_hz")}
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """`waveforms` (B, samples) and their lengths to features (B, T, coefficients) and their lengths."""
-        inside = torch.arange(waveforms.shape[1], device=waveforms.device) < lengths.to(waveforms.device)[:, None]
-        return self.transform(torch.where(inside, waveforms, 0)).mT, lengths // self.hop + 1
+        waveforms = torch.where(inside(waveforms, lengths), waveforms, 0).to(self.transform.dct_mat.dtype)
+        waveforms = nn.functional.pad(waveforms, (self.span // 2, self.span // 2))
+        with full_precision(waveforms):
+            size = FRAMES_AT_ONCE * self.hop
+            features = in_pieces(lambda piece: self.transform(piece).mT, waveforms, size, self.span - 1)
+        return features, lengths // self.hop + 1

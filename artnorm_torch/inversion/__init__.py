@@ -1,3 +1,18 @@
 """Articulation from audio alone (MIMICRI)."""
 
-__all__: list[str] = []
+from artnorm_torch.data.features import MFCC
+from artnorm_torch.data.pretrained import PretrainedFeatures
+from artnorm_torch.inversion.codebook import Codebook
+from artnorm_torch.inversion.frontend import ArticulatoryFrontend, fit_frontend
+from artnorm_torch.inversion.loss import SmoothnessLoss
+from artnorm_torch.inversion.mimicri import Mimicri
+
+__all__ = [
+    "MFCC",
+    "ArticulatoryFrontend",
+    "Codebook",
+    "Mimicri",
+    "PretrainedFeatures",
+    "SmoothnessLoss",
+    "fit_frontend",
+]

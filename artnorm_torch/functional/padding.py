@@ -1,0 +1,45 @@
+"""Padded batches of sequences."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+import torch
+from torch import Tensor
+
+
+def checked_lengths(batch: Tensor, lengths: Tensor | None) -> Tensor:
+    """The lengths (B,) of `batch` (B, T, ...); None means all of it. Values are checked only where that costs no wait."""
+    if lengths is None:
+        return torch.full((batch.shape[0],), batch.shape[1], device=batch.device)
+    lengths = torch.as_tensor(lengths)
+    if lengths.is_floating_point():
+        raise ValueError(f"lengths must be whole numbers of samples or frames, not {lengths.dtype}")
+    if lengths.shape != batch.shape[:1]:
+        raise ValueError(f"lengths must have shape ({batch.shape[0]},) like the batch, not {tuple(lengths.shape)}")
+    readable = not torch.compiler.is_compiling() and type(lengths) is Tensor and lengths.is_cpu
+    if readable and ((lengths < 0) | (lengths > batch.shape[1])).any():
+        raise ValueError(f"lengths must lie between 0 and the padded length, {batch.shape[1]}")
+    return lengths
+
+
+def inside(batch: Tensor, lengths: Tensor) -> Tensor:
+    """Which steps (B, T) of `batch` (B, T, ...) are not padding."""
+    return torch.arange(batch.shape[1], device=batch.device) < lengths.to(batch.device, non_blocking=True)[:, None]
+
+
+def in_pieces(function: Callable[[Tensor], Tensor], batch: Tensor, size: int, overlap: int = 0) -> Tensor:
+    """Apply `function` to `batch` (B, T, ...) `size` steps at a time, and `overlap` more, to bound its memory.
+
+    A compiled or exported graph takes the batch whole, since it cannot loop over a dynamic length.
+    """
+    if torch.compiler.is_compiling() or batch.shape[1] <= size + overlap:
+        return function(batch)
+    starts = range(0, batch.shape[1] - overlap, size)
+    return torch.cat([function(batch[:, start : start + size + overlap]) for start in starts], 1)
+
+
+def full_precision(tensor: Tensor) -> AbstractContextManager[object]:
+    """Suspend autocast on `tensor`'s device: spectra overflow half precision, and distances cancel in it."""
+    kind = tensor.device.type
+    casting = kind != "meta" and torch.is_autocast_enabled(kind)
+    return torch.autocast(kind, enabled=False) if casting else nullcontext()

@@ -1,0 +1,166 @@
+"""The map from a frame of features to a Gaussian in the continuity map."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from artnorm_torch.functional.kmeans import kmeans, nearest
+from artnorm_torch.functional.padding import full_precision, in_pieces
+
+KINDS = ("hard", "soft", "linear")
+MIN_VARIANCE = 1e-5  # of a cell, in a map of unit variance
+BULK = 0.97  # the share of the frames that are surely not outliers
+FRAMES_PER_CENTROID, LLOYD_STEPS = 64, 10
+SOFTNESS = {"hard": 1.0, "soft": 1.0, "linear": 1.0}  # 2·width², in mean squared distances to the nearest centroid
+FRAMES_AT_ONCE = 4096
+
+
+class Codebook(nn.Module):
+    """Voronoi cells over standardized features, each with a Gaussian in a `dims`-dimensional map.
+
+    A frame belongs to its nearest cell (`hard`), or to all by a softmax of its squared distances. Its mean is the mix
+    of its cells' means, plus a linear term that all cells share (`soft`) or that each has of its own (`linear`).
+
+    Attributes:
+        centre, scale: (D,), which standardize the features.
+        reach: the standardized distance from the centre beyond which a frame counts as missing.
+        width: the softmax is of squared distances over this.
+        centroids: (K, D).
+        means: (K, dims).
+        slopes: (S, D, dims), where S is 0 for hard cells, 1 for soft and K for linear.
+        log_variances: (K,).
+    """
+
+    centre: Tensor
+    scale: Tensor
+    reach: Tensor
+    width: Tensor
+
+    def __init__(self, dims: int) -> None:
+        super().__init__()
+        self.dims = dims
+        for name in ("centre", "scale", "reach", "width"):
+            self.register_buffer(name, torch.empty(0))
+        self.centroids, self.means, self.slopes, self.log_variances = (nn.Parameter(torch.empty(0)) for _ in range(4))
+        self.register_load_state_dict_pre_hook(take_saved_shapes)
+
+    def arguments(self) -> dict[str, Any]:
+        return {"dims": self.dims}
+
+    @property
+    def cells(self) -> int:
+        return self.centroids.shape[0]
+
+    @property
+    def kind(self) -> str:
+        return "linear" if self.slopes.shape[0] == self.cells else KINDS[self.slopes.shape[0]]
+
+    @property
+    def variances(self) -> Tensor:
+        """Each cell's variance (K,)."""
+        return self.log_variances.exp() + MIN_VARIANCE
+
+    @property
+    def coefficients(self) -> Tensor:
+        """The means, then the slopes (U, dims). A frame's mean is its row of `design` times these."""
+        return torch.cat([self.means, self.slopes.flatten(0, 1)])
+
+    @torch.no_grad()
+    def set_coefficients(self, coefficients: Tensor) -> None:
+        self.means.copy_(coefficients[: self.cells])
+        self.slopes.copy_(coefficients[self.cells :].reshape(self.slopes.shape))
+
+    @torch.no_grad()
+    def place(self, frames: Tensor, kind: str, cells: int, outlier_distance: float | None, seed: int) -> None:
+        """Lay up to `cells` cells, none empty, over finite `frames` (N, D) in random order. Their Gaussians are N(0, 1)."""
+        exact = frames.double()
+        if outlier_distance is not None:
+            deviations = (exact - exact.median(0).values).abs()
+            distances = (deviations / _positive(_bulk(deviations), deviations.amax(0))).norm(dim=1)
+            exact = exact[distances <= outlier_distance * _positive(_bulk(distances), math.inf)]
+        centre, spread = exact.mean(0), exact.std(0, correction=0)
+        varies = spread > 4 * torch.finfo(frames.dtype).eps * centre.abs()
+        self.centre, self.scale = centre.to(frames), torch.where(varies, spread, math.inf).to(frames)
+        points = (exact.to(frames) - self.centre) / self.scale
+        self.reach = (outlier_distance or math.inf) * _positive(_bulk(points.norm(dim=1)), math.inf)
+
+        points = points[: FRAMES_PER_CENTROID * max(cells, 256)]
+        centroids, labels = kmeans(points.float(), cells, LLOYD_STEPS, seed)
+        centroids = centroids.to(frames)
+        self.width = (SOFTNESS[kind] * (points - centroids[labels]).square().sum(1).mean()).clamp(min=1e-4)
+        slopes = {"hard": 0, "soft": 1, "linear": len(centroids)}[kind]
+        self.centroids = nn.Parameter(centroids, requires_grad=kind != "hard")
+        self.means = nn.Parameter(frames.new_zeros(len(centroids), self.dims))
+        self.slopes = nn.Parameter(frames.new_zeros(slopes, frames.shape[1], self.dims), requires_grad=kind != "hard")
+        self.log_variances = nn.Parameter(frames.new_zeros(len(centroids)))
+
+    def standardize(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """`features` (..., D) standardized, with 0 where they are missing or out of reach, and which are not (...)."""
+        if not self.cells:
+            raise ValueError("the model is not fitted yet: call fit first")
+        if features.shape[-1] != self.centre.shape[0]:
+            raise ValueError(f"the model was fitted on {len(self.centre)} features a frame, not {features.shape[-1]}")
+        points = (features - self.centre).to(self.centre.dtype)
+        distances = (points.detach() / self.scale).norm(dim=-1)
+        seen = distances.isfinite() & (distances <= self.reach)
+        return torch.where(seen[..., None], points, 0) / self.scale, seen
+
+    def labels(self, points: Tensor) -> Tensor:
+        """The nearest cell (...) of standardized `points` (..., D)."""
+        if torch.compiler.is_compiling():
+            return self._closeness(points).argmax(-1)
+        return nearest(points.flatten(0, -2), self.centroids)[0].view(points.shape[:-1])
+
+    def memberships(self, points: Tensor) -> Tensor:
+        """Each cell's share (..., K) of standardized `points` (..., D)."""
+        if self.kind == "hard":
+            return (self.labels(points)[..., None] == torch.arange(self.cells, device=points.device)).to(points.dtype)
+        scores = self._closeness(points) / self.width
+        # Far cells are held at e⁻³⁰, since denormal numbers would make every later product slow.
+        return (scores - scores.detach().amax(-1, keepdim=True)).clamp(min=-30).softmax(-1)
+
+    def design(self, points: Tensor) -> Tensor:
+        """The terms (..., U) that `coefficients` weigh, for standardized `points` (..., D)."""
+        shares = self.memberships(points)
+        if self.kind == "hard":
+            return shares
+        if self.kind == "soft":
+            return torch.cat([shares, points], -1)
+        return torch.cat([shares, (shares[..., None] * (points[..., None, :] - self.centroids)).flatten(-2)], -1)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """`features` (B, T, D) to means (B, T, dims) and precisions (B, T). Missing frames have precision 0."""
+        with full_precision(features):
+            gaussians = in_pieces(self._gaussians, features, FRAMES_AT_ONCE)
+        return gaussians[..., :-1], gaussians[..., -1]
+
+    def _gaussians(self, features: Tensor) -> Tensor:
+        points, seen = self.standardize(features)
+        if self.kind == "hard":
+            labels = self.labels(points)
+            means, variances = self.means[labels], self.variances[labels]
+        else:
+            design = self.design(points)
+            means, variances = design @ self.coefficients, design[..., : self.cells] @ self.variances
+        return torch.cat([means, (seen / variances)[..., None]], -1)
+
+    def _closeness(self, points: Tensor) -> Tensor:
+        """Minus the squared distance to each centroid, up to a term that all share."""
+        return nn.functional.linear(points, 2 * self.centroids, -self.centroids.square().sum(1))
+
+
+def take_saved_shapes(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """A hook that lets a module not yet fitted load a fitted one's state, whose shapes came from the data."""
+    for name, tensor in (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)):
+        if not tensor.numel() and (saved := state.get(prefix + name)) is not None:
+            tensor.data = torch.empty_like(saved, device=tensor.device)
+
+
+def _bulk(values: Tensor) -> Tensor:
+    return values.kthvalue(math.ceil(BULK * len(values)), 0).values
+
+
+def _positive(values: Tensor, fallback: Tensor | float) -> Tensor:
+    return torch.where(values > 0, values, fallback).clamp(min=torch.finfo(values.dtype).tiny)

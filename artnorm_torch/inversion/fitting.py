@@ -1,0 +1,283 @@
+"""Fitting a `Mimicri`: prepared on a sample of the clips, solved from statistics of them all, then stepped by gradient."""
+
+import math
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from artnorm_torch.functional.padding import full_precision
+from artnorm_torch.functional.smoothing import Smoother
+from artnorm_torch.inversion.clips import Clip, batches, collate, draw
+from artnorm_torch.inversion.codebook import KINDS, MIN_VARIANCE
+from artnorm_torch.inversion.loss import EQUAL_VARIANCE, Statistics
+
+if TYPE_CHECKING:
+    from artnorm_torch.inversion.mimicri import Mimicri
+
+SAMPLE_FRAMES = 60_000  # held in memory, to place the cells and to estimate variances and penalties
+BATCH_FRAMES = 4096
+AUTO_CELLS = {"hard": 256, "soft": 256, "linear": 64}
+AUTO_UNKNOWNS, MAX_UNKNOWNS = 1024, 5000  # in each dimension; the solve is cubic in them
+FRAMES_PER_UNKNOWN = 10
+MAX_KURTOSIS = 40  # of a dimension that 2.5% of the frames have to themselves
+SPARE_DIMS = 20
+VARIANCE_ROUNDS, VARIANCE_UPDATES = 2, 3
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """How a `Mimicri` is fitted.
+
+    Attributes:
+        cells: how many. "auto" takes up to 256 hard or soft cells, or 64 linear ones within 1,024 unknowns.
+        kind: "hard", "soft" or "linear" (see `Codebook`). "auto" is linear, or soft where `cells` is too many for that.
+        variances: "fixed" gives all cells the same one; "learned" gives each its own.
+        outlier_distance: frames this many times further from the centre than 97% of them count as missing.
+        ridge: weight of the squared means and slopes.
+        invariance: weight of the squared change in a frame's mean when its audio is perturbed.
+        start: "solved" solves the eigenproblem, and "random" leaves all to the gradient.
+        steps: steps of Adam on the same loss, after the start.
+        learning_rate: of the first step, after which it falls to 0.
+        seed: decides the sample, the cells, the random start and the batches.
+    """
+
+    cells: int | str = "auto"
+    kind: str = "auto"
+    variances: str = "fixed"
+    outlier_distance: float | None = 4.0
+    ridge: float = 1e-6
+    invariance: float = 0.0
+    start: str = "solved"
+    steps: int = 0
+    learning_rate: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        choices = {"kind": ("auto", *KINDS), "variances": ("fixed", "learned"), "start": ("solved", "random")}
+        for name, allowed in choices.items():
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}")
+        if self.cells != "auto" and not (isinstance(self.cells, int) and self.cells > 0):
+            raise ValueError(f"cells must be 'auto' or a positive whole number, not {self.cells!r}")
+        for name in ("steps", "seed"):
+            if not (isinstance(value := getattr(self, name), int) and value >= 0):
+                raise ValueError(f"{name} must be a whole number, 0 or more, not {value!r}")
+        for name, least in {"ridge": 0, "invariance": 0, "learning_rate": 0, "outlier_distance": 1}.items():
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, int | float) and least <= value < math.inf):
+                raise ValueError(f"{name} must be a number, {least} or more, not {value!r}")
+        if self.start == "random" and not self.steps:
+            raise ValueError("a random start needs gradient steps: give steps, such as steps=500")
+
+    def layout(self, frames: int, features: int) -> tuple[str, int]:
+        """The kind and number of cells for so many frames, each of so many features."""
+        kind = "linear" if self.kind == "auto" else self.kind
+        if isinstance(self.cells, int):
+            if self.kind == "auto" and self.cells * (features + 1) > AUTO_UNKNOWNS:
+                kind = "soft"
+            unknowns = self.cells + features * {"hard": 0, "soft": 1, "linear": self.cells}[kind]
+            if unknowns > MAX_UNKNOWNS:
+                raise ValueError(f"{self.cells} {kind} cells make {unknowns} unknowns; the limit is {MAX_UNKNOWNS}")
+            return kind, self.cells
+        if features >= MAX_UNKNOWNS:
+            raise ValueError(f"{features} features a frame are too many; the limit is {MAX_UNKNOWNS - 1}")
+        affordable = min(AUTO_UNKNOWNS, frames // FRAMES_PER_UNKNOWN) // (features + 1 if kind == "linear" else 1)
+        return kind, max(1, min(AUTO_CELLS[kind], affordable))
+
+
+class MimicriFit:
+    """Prepares `model` from `clips`, which must be re-iterable. `run` does the rest; Lightning takes the same steps."""
+
+    @torch.no_grad()
+    def __init__(self, model: "Mimicri", clips: Iterable[Clip]) -> None:
+        self.model, self.codebook, self.options = model, model.codebook, model.options
+        self.learned = self.options.variances == "learned"
+        drawn, whole = draw(clips, SAMPLE_FRAMES, self.options.seed)
+        self.sample = [Clip.holding(clip.load(self.options.invariance > 0)) for clip in drawn]
+        self.clips = self.sample if whole else clips
+
+        frames = torch.cat([clip.load(False)[0] for clip in self.sample]) if drawn else torch.empty(0, 0)
+        frames = frames[frames.isfinite().all(1)]
+        if not frames.numel():
+            raise ValueError("there is nothing to fit: the data is empty, or every frame holds a NaN")
+        generator = torch.Generator().manual_seed(self.options.seed)
+        self.frames = frames[torch.randperm(len(frames), generator=generator)[: 4 * BATCH_FRAMES]]
+        kind, cells = self.options.layout(*frames.shape)
+        with full_precision(frames):
+            self.codebook.place(self.frames, kind, cells, self.options.outlier_distance, self.options.seed)
+        self.codebook.log_variances.requires_grad_(self.learned)
+        if self.options.start == "random":
+            self.codebook.means.copy_(torch.randn(self.codebook.means.shape, generator=generator))
+        elif self.learned:
+            self._set_variances(EQUAL_VARIANCE)
+            for _ in range(VARIANCE_ROUNDS):
+                self.solve(self._total(self.statistics, self.sample))
+                self._estimate_variances()
+
+    def run(self) -> None:
+        if self.options.start == "solved":
+            self.solve(self._total(self.statistics, self.clips))
+        if self.options.steps:
+            optimizer = self.optimizer()
+            with torch.enable_grad():
+                for step in range(self.options.steps):
+                    self.schedule(optimizer, step)
+                    self.loss(self.collate(self.batch(step), perturbed=True)).backward()
+                    optimizer.step()
+                    optimizer.zero_grad()
+        self.finish()
+
+    def collate(self, clips: Sequence[Clip], perturbed: bool = False) -> Tensor:
+        """Features (V, B, T, D) on the model's device. No clips, as one process of several may get, give a NaN frame."""
+        perturbed = perturbed and self.options.invariance > 0
+        views = collate(clips, perturbed) if clips else collate(self.sample[:1], perturbed)[:, :, :1] * torch.nan
+        return views.to(self.codebook.centre.device)
+
+    @torch.no_grad()
+    def statistics(self, views: Tensor) -> Statistics:
+        """Of the codebook's design terms, for a collated batch."""
+        codebook, band = self.codebook, self.model.band
+        with full_precision(views):
+            points, seen = codebook.standardize(views[0])
+            precisions = codebook(views[0])[1] if self.learned else seen / EQUAL_VARIANCE
+            if codebook.kind == "hard" and band.hop <= codebook.cells:
+                return Statistics.of_labels(codebook.labels(points), codebook.cells, precisions, band)
+            return Statistics.of_values(codebook.design(points), precisions, band)
+
+    @torch.no_grad()
+    def solve(self, statistics: Statistics) -> None:
+        """Set the means and slopes that minimize the loss, by the generalized eigenproblem."""
+        codebook, dims = self.codebook, self.model.dims
+        covariance, rough = statistics.centred()
+        identity = torch.eye(len(rough)).to(rough)
+        # The covariance is singular, so it is the cost that is factored: eigenvalues are variance over cost.
+        factor = torch.linalg.cholesky(rough + self._penalty.to(rough) + 1e-10 * identity)
+        inverse = torch.linalg.solve_triangular(factor, identity, upper=False)
+        gains, vectors = torch.linalg.eigh(inverse @ covariance @ inverse.T)
+        kept = min(dims + SPARE_DIMS, int((gains > 1e-3).sum()))
+        gains, vectors = gains.flip(0)[:kept], inverse.T @ vectors.flip(1)[:, :kept]
+        vectors = vectors / gains.sqrt() * vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()
+        vectors[: codebook.cells] -= statistics.mean @ vectors
+
+        # A burst of outliers is smooth too. Dimensions that only a few frames use go last.
+        points, seen = codebook.standardize(self.frames.to(vectors.device))
+        with full_precision(points):
+            hard = codebook.kind == "hard"
+            values = vectors[codebook.labels(points)] if hard else codebook.design(points) @ vectors.to(points)
+        power = values[seen].square()
+        captured = power.square().mean(0) > MAX_KURTOSIS * power.mean(0).clamp(max=1).square()
+        order = captured.int().argsort(stable=True)
+        chosen = vectors[:, order[:dims]]
+        codebook.set_coefficients(torch.nn.functional.pad(chosen, (0, dims - chosen.shape[1])))
+        self.model.eigenvalues = (1 - 1 / gains[order[: max(dims, int((~captured).sum()))]]).to(codebook.means)
+        if not self.learned and kept:
+            self._set_equal_variances(1 / gains[order[:dims]])
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam([parameter for parameter in self.codebook.parameters() if parameter.requires_grad])
+
+    def schedule(self, optimizer: torch.optim.Optimizer, step: int) -> None:
+        first = self.options.learning_rate or {"solved": 0.003, "random": 0.1}[self.options.start]
+        optimizer.param_groups[0]["lr"] = first * (1 - step / self.options.steps)
+
+    def batch(self, step: int) -> list[Clip]:
+        """The clips of a gradient step. They depend on nothing but the seed and the step, so a run can resume."""
+        clips, count = self._listed
+        return random.Random(f"{self.options.seed} {step}").sample(clips, count)
+
+    def loss(self, views: Tensor, total: Callable[[Tensor], Tensor] = lambda tensor: tensor) -> Tensor:
+        """The smoothness loss of a collated batch, with its penalties. `total` sums a tensor over processes."""
+        sums, change = self._measure(views)
+        statistics = Statistics(*map(total, sums))
+        penalty = self.options.invariance * total(change) / statistics.mass + self._ridge(self.codebook.coefficients)
+        return statistics.loss(self.learned, penalty)
+
+    @torch.no_grad()
+    def finish(self) -> None:
+        """After gradient steps, bring the map back to zero mean and identity covariance, smoothest dimension first."""
+        if self.options.steps:
+            measured = [self._measure(self.collate(batch, True)) for batch in batches(self.sample, BATCH_FRAMES)]
+            statistics = reduce(Statistics.plus, (sums for sums, _ in measured))
+            covariance, rough = statistics.centred()
+            change = self.options.invariance * sum(change for _, change in measured) / statistics.mass
+            spreads, axes = torch.linalg.eigh(covariance)
+            whiten = axes * torch.where(spreads > 1e-10, spreads.rsqrt(), 0)
+            coefficients = self.codebook.coefficients.double()
+            costs, rotation = torch.linalg.eigh(whiten.T @ (rough + change + self._ridge(coefficients)) @ whiten)
+            coefficients[: self.codebook.cells] -= statistics.mean
+            self.codebook.set_coefficients(coefficients @ whiten @ rotation)
+            if not self.learned:
+                self._set_equal_variances(costs)
+        self.codebook.requires_grad_(True)
+        self.model.eval()
+
+    def _total(self, measure: Callable[[Tensor], Statistics], clips: Iterable[Clip]) -> Statistics:
+        return reduce(Statistics.plus, (measure(self.collate(batch)) for batch in batches(clips, BATCH_FRAMES)))
+
+    def _measure(self, views: Tensor) -> tuple[Statistics, Tensor]:
+        """Statistics of the means, and the weighted sum of squares (dims, dims) of their change under perturbation."""
+        means, precisions = (output.unflatten(0, views.shape[:2]) for output in self.codebook(views.flatten(0, 1)))
+        weights = precisions[0] if self.learned else (precisions[0] > 0) / EQUAL_VARIANCE
+        changes = (means[1:] - means[0]).double()
+        weighted = changes * (weights * (precisions[1:] > 0))[..., None]
+        return Statistics.of_values(means[0], weights, self.model.band), weighted.flatten(0, 2).T @ changes.flatten(
+            0, 2
+        )
+
+    def _ridge(self, coefficients: Tensor) -> Tensor:
+        """The ridge penalty's quadratic form (n, n) on columns of `coefficients` (U, n)."""
+        means, slopes = coefficients[: self.codebook.cells].double(), coefficients[self.codebook.cells :].double()
+        means = means - means.mean(0)
+        return self.options.ridge * (
+            means.T @ means / len(means) + slopes.T @ slopes / max(len(self.codebook.slopes), 1)
+        )
+
+    @cached_property
+    def _penalty(self) -> Tensor:
+        """The ridge and invariance penalties as a quadratic form (U, U) on the coefficients."""
+        codebook = self.codebook
+        penalty = self._ridge(torch.eye(len(codebook.coefficients), device=codebook.means.device))
+        if self.options.invariance:
+            frames = sum(clip.frames for clip in self.sample)
+            for clip in self.sample:
+                points, seen = codebook.standardize(clip.load(True).to(penalty.device))
+                with full_precision(points):
+                    design = codebook.design(points)
+                changes = (design[1:] - design[0])[seen[1:] & seen[0]].double()
+                penalty.addmm_(changes.T, changes, alpha=self.options.invariance / frames)
+        return penalty
+
+    @cached_property
+    def _listed(self) -> tuple[list[Clip], int]:
+        """The clips, and how many make a batch."""
+        clips = list(self.clips)
+        return clips, min(len(clips), math.ceil(BATCH_FRAMES * len(clips) / sum(clip.frames for clip in clips)))
+
+    def _estimate_variances(self) -> None:
+        """Each cell's squared residual over its share of the degrees of freedom: MacKay's fixed point."""
+        codebook = self.codebook
+        for _ in range(VARIANCE_UPDATES):
+            sums = codebook.means.new_zeros(2, codebook.cells, dtype=torch.float64)
+            for batch in batches(self.sample, BATCH_FRAMES):
+                features = self.collate(batch)[0]
+                means, precisions = codebook(features)
+                smoother = Smoother(precisions, self.model.band)
+                terms = torch.stack([(means - smoother.path(means)).square().mean(-1), 1 - smoother.leverage()])
+                shares = codebook.memberships(codebook.standardize(features)[0])
+                sums += (terms * (precisions > 0)).flatten(1) @ shares.flatten(0, 1).double()
+            residuals, freedom = sums
+            typical = (residuals / freedom.clamp(min=1e-9)).median()
+            self._set_variances((residuals + 3 * typical) / (freedom + 3))  # three typical frames steady a rare cell
+
+    def _set_equal_variances(self, costs: Tensor) -> None:
+        """Take the dimensions' rough share for white noise, of which the band hides a part."""
+        self._set_variances((costs.mean() / (1 - self.model.band.share)).clamp(max=1))
+
+    def _set_variances(self, variances: Tensor | float) -> None:
+        excess = (torch.as_tensor(variances) - MIN_VARIANCE).clamp(min=MIN_VARIANCE / 10)
+        self.codebook.log_variances.copy_(excess.log())

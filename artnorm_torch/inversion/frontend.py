@@ -1,0 +1,162 @@
+"""Waveforms to articulatory paths, as a front end for speech recognition."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from artnorm_torch.data.audio import audio_length, find_audio, read_audio, resample_audio
+from artnorm_torch.data.features import MFCC
+from artnorm_torch.data.perturbation import PERTURBATIONS
+from artnorm_torch.data.pretrained import PretrainedFeatures
+from artnorm_torch.functional.padding import checked_lengths
+from artnorm_torch.inversion.clips import CLIP_FRAMES, Clip, spans
+from artnorm_torch.inversion.fitting import MimicriFit
+from artnorm_torch.inversion.mimicri import Mimicri
+
+Features = MFCC | PretrainedFeatures
+Recording = Tensor | str | Path | Callable[[], Tensor]
+
+# Chosen on validation sentences; see docs/inversion-results.md.
+SPEECH_OPTIONS = {"cutoff_hz": 8.0, "knee_hz": 2.0, "outlier_distance": None}
+MFCC_OPTIONS = {"kind": "soft", "ridge": 0.003, "invariance": 2.0, "perturbations": ("loudness", "pitch")}
+PRETRAINED_OPTIONS = {"kind": "linear", "cells": 1, "ridge": 0.1, "invariance": 4.0, "perturbations": ("loudness",)}
+
+
+class ArticulatoryFrontend(nn.Module):
+    """Acoustic `features` followed by a `mimicri`. Gradients reach the codebook and the waveform.
+
+    An utterance gives the same path alone or in any padded batch. Freeze it with `requires_grad_(False)`.
+    """
+
+    def __init__(self, features: Features, mimicri: Mimicri) -> None:
+        super().__init__()
+        if abs(features.frame_rate - mimicri.frame_rate) > 1e-6:
+            raise ValueError(f"the features have {features.frame_rate:g} frames a second, not {mimicri.frame_rate:g}")
+        self.features, self.mimicri = features, mimicri
+
+    def arguments(self) -> dict[str, Any]:
+        return {"features": self.features, "mimicri": self.mimicri}
+
+    @property
+    def sample_rate(self) -> int:
+        return self.features.sample_rate
+
+    @property
+    def frame_rate(self) -> float:
+        return self.features.frame_rate
+
+    @property
+    def dims(self) -> int:
+        return self.mimicri.dims
+
+    def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """`waveforms` (B, samples) at `sample_rate` to paths (B, T, dims), which are 0 in the padding, and lengths."""
+        if waveforms.ndim != 2 or not waveforms.is_floating_point():
+            raise ValueError(
+                f"waveforms must be floats of shape (batch, samples), not {waveforms.dtype} {tuple(waveforms.shape)}"
+            )
+        return self.mimicri(*self.features(waveforms, checked_lengths(waveforms, lengths)))
+
+
+def fit_frontend(
+    audio: Iterable[Recording] | str | Path,
+    sample_rate: int,
+    dims: int = 12,
+    features: str | Path | Features = "mfcc",
+    **options: Any,
+) -> ArticulatoryFrontend:
+    """Learn a front end from audio alone. Memory does not grow with the amount of audio.
+
+    Args:
+        audio: a folder, or any re-iterable of mono (samples,) tensors or of paths. Files are mixed down and resampled.
+        sample_rate: of the tensors, and of the front end's input.
+        features: "mfcc", a Hugging Face speech model's name or folder, or an `MFCC` or `PretrainedFeatures`.
+        options: those of `prepare_frontend`.
+    """
+    frontend, fit = prepare_frontend(audio, sample_rate, dims, features, **options)
+    fit.run()
+    return frontend.eval()
+
+
+def prepare_frontend(
+    audio: Iterable[Recording] | str | Path,
+    sample_rate: int,
+    dims: int = 12,
+    features: str | Path | Features = "mfcc",
+    layer: int | Sequence[int] | None = None,
+    device: str | torch.device | None = None,
+    **options: Any,
+) -> tuple[ArticulatoryFrontend, MimicriFit]:
+    """A front end, and the fit that will finish it. The arguments are those of `fit_frontend`.
+
+    Args:
+        layer: of a pretrained model; see `PretrainedFeatures`.
+        device: where to fit. By default, where the features are: the CPU, unless they were given as a module.
+        options: `perturbations` (names from `PERTURBATIONS`) and any of `Mimicri`'s, in place of the defaults for speech.
+    """
+    if features == "mfcc":
+        if layer is not None:
+            raise ValueError("layer is for pretrained models: MFCCs have none")
+        features = MFCC(sample_rate, coefficients=20, top_hz=8000)
+    elif isinstance(features, str | Path):
+        features = PretrainedFeatures(features, 4 if layer is None else layer, sample_rate)
+    if features.sample_rate != sample_rate:
+        raise ValueError(f"the features take audio at {features.sample_rate} Hz, not {sample_rate}")
+    options = SPEECH_OPTIONS | (MFCC_OPTIONS if isinstance(features, MFCC) else PRETRAINED_OPTIONS) | options
+    clips = AudioClips(audio, features, options.pop("perturbations"), options.get("seed", 0))
+    frontend = ArticulatoryFrontend(features, Mimicri(dims, frame_rate=features.frame_rate, **options)).to(device)
+    return frontend, MimicriFit(frontend.mimicri, clips)
+
+
+class AudioClips:
+    """The clips of some recordings. A file's clip is read from disk, alone, each time that it is loaded."""
+
+    def __init__(
+        self, audio: Iterable[Recording] | str | Path, features: Features, perturbations: Sequence[str], seed: int
+    ) -> None:
+        if isinstance(audio, str | Path):
+            audio = [audio] if Path(audio).is_file() else find_audio(audio)
+        if isinstance(audio, Iterator):
+            raise ValueError("audio is read more than once, so give a list or another re-iterable, not a generator")
+        if unknown := [name for name in perturbations if name not in PERTURBATIONS]:
+            raise ValueError(f"unknown perturbation {unknown[0]!r}; choose from {', '.join(PERTURBATIONS)}")
+        self.audio, self.features, self.perturbations, self.seed = audio, features, perturbations, seed
+
+    def __iter__(self) -> Iterator[Clip]:
+        seeds = count(self.seed << 20)
+        for recording in self.audio:
+            if isinstance(recording, str | PathLike):
+                length, rate = audio_length(recording)
+            else:
+                length, rate = len(_mono(recording)), self.features.sample_rate
+            hop = rate / self.features.frame_rate
+            for start, stop in spans(length, round(CLIP_FRAMES * hop)):
+                yield Clip(int((stop - start) / hop) + 1, partial(self._load, recording, start, stop, next(seeds)))
+
+    @torch.no_grad()
+    def _load(self, recording: Recording, start: int, stop: int, seed: int, perturbed: bool) -> Tensor:
+        rate = self.features.sample_rate
+        if isinstance(recording, str | PathLike):
+            waveform = resample_audio(*read_audio(recording, start, stop), rate)
+        else:
+            waveform = _mono(recording)[start:stop].float()
+        waveform = waveform.to(next(iter((*self.features.buffers(), *self.features.parameters()))).device)
+        generator = torch.Generator().manual_seed(seed)
+        copies = [PERTURBATIONS[name](waveform, rate, generator) for name in self.perturbations if perturbed]
+        views = torch.stack([waveform, *copies])
+        return self.features(views, torch.full((len(views),), len(waveform)))[0]
+
+
+def _mono(recording: Any) -> Tensor:
+    waveform = torch.as_tensor(recording() if callable(recording) else recording)
+    if waveform.ndim != 1 or not waveform.is_floating_point():
+        raise ValueError(
+            f"a recording must be floats of shape (samples,), not {waveform.dtype} {tuple(waveform.shape)}"
+        )
+    return waveform
