@@ -2,12 +2,24 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from artnorm_torch.data.track import Track
+
+SEXES = dict.fromkeys(("f", "female", "w", "woman"), "F") | dict.fromkeys(("m", "male", "man"), "M")
+UNSTATED = ("", "?", "-", "na", "n/a", "nan", "none", "unknown", "other", "x", "nb", "non-binary")
+
+
+def parse_sex(text: str | None) -> str | None:
+    """F or M, from the ways that people write them; None for anything that says it is neither or unknown."""
+    word = str(text).strip().lower()
+    if word not in SEXES and word not in UNSTATED:
+        raise ValueError(f"a speaker's sex is F, M, other or empty, not {text!r}")
+    return SEXES.get(word)
 
 
 class Label(NamedTuple):
@@ -25,6 +37,9 @@ class Speaker:
     sex: str | None = None
     palate: Tensor | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sex", parse_sex(self.sex))
+
 
 @dataclass(frozen=True, eq=False)
 class Utterance:
@@ -36,6 +51,7 @@ class Utterance:
         group: what is kept together when a corpus is split. Defaults to the item.
         labels: timed phones or words.
         tags: free-form facts to select by, such as the emotion.
+        tiers: every tier of labels that its files hold, by name.
     """
 
     speaker: str
@@ -46,6 +62,7 @@ class Utterance:
     group: str | None = None
     labels: Sequence[Label] | None = None
     tags: Mapping[str, str] | None = None
+    tiers: Mapping[str, Sequence[Label]] | None = None
 
     def __post_init__(self) -> None:
         if self.group is None:
@@ -68,16 +85,36 @@ class Utterance:
 
 @dataclass(frozen=True, eq=False)
 class LazyUtterance:
-    """What is known of an utterance without opening its files, and the call that reads it."""
+    """What is known of an utterance without opening its files, and the call that reads it.
+
+    Attributes:
+        files: those that reading opens, the track's first.
+        span: the start and end in seconds, if it is only a part of them.
+    """
 
     speaker: str
     item: str
     group: str
     read: Callable[[], Utterance]
     tags: Mapping[str, str] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()
+    span: tuple[float, float] | None = None
 
 
 Entry = Utterance | LazyUtterance
+
+
+def entry_name(entry: Entry) -> str:
+    """What messages call an utterance: its track's file, or its speaker and item."""
+    if isinstance(entry, LazyUtterance) and entry.files:
+        return f"{entry.files[0]} ({entry.item})" if entry.span else str(entry.files[0])
+    return f"{entry.speaker}'s {entry.item}"
+
+
+def fault_line(entry: Entry, error: Exception) -> str:
+    """`error` in one line that names the utterance, once."""
+    name, cause = entry_name(entry), " ".join(str(error).split())
+    return cause if cause.startswith(name) else f"{name}: {cause}"
 
 
 class Corpus:
@@ -86,12 +123,16 @@ class Corpus:
     Args:
         utterances: in memory or lazy.
         speakers: by name, a `Speaker` or a dictionary of its fields.
+        files: the files that it was opened from, such as a manifest, so that no output replaces one.
     """
 
     def __init__(
-        self, utterances: Iterable[Entry], speakers: Mapping[str, Speaker | Mapping[str, Any]] | None = None
+        self,
+        utterances: Iterable[Entry],
+        speakers: Mapping[str, Speaker | Mapping[str, Any]] | None = None,
+        files: Iterable[Path] = (),
     ) -> None:
-        self.entries = tuple(utterances)
+        self.entries, self.files = tuple(utterances), tuple(files)
         if not self.entries:
             raise ValueError("the corpus is empty: it has no utterances")
         known = {name: s if isinstance(s, Speaker) else Speaker(**s) for name, s in (speakers or {}).items()}
@@ -126,7 +167,7 @@ class Corpus:
                 shown = ", ".join(choices[:20]) + (", …" if len(choices) > 20 else "")
                 raise ValueError(f"unknown {key} {unknown[0]!r}; the corpus has {shown or f'no {key}'}")
             entries = tuple(entry for entry in entries if _field(entry, key) in values)
-        return Corpus(entries, self.speakers)
+        return Corpus(entries, self.speakers, self.files)
 
     def folds(self, count: int = 2) -> list[tuple["Corpus", "Corpus"]]:
         """(train, test) for each of `count` folds. The sorted groups are dealt to the test parts in turn."""

@@ -1,8 +1,69 @@
-"""What marker names mean."""
+"""What marker names mean, and the names that speakers of different corpora have in common."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from artnorm_torch.data.track import Track
+
+# Each common name, and what corpora and labs call that marker. Letter case, spaces and underscores do not count.
+ALIASES = {
+    "UL": ("upper lip",),
+    "LL": ("lower lip",),
+    "JAW": ("MNI", "LI", "JW", "lower incisor", "lower central jaw"),
+    "TT": ("T1", "tongue tip"),
+    "TM": ("T2", "TB", "tongue mid", "tongue middle", "tongue body"),
+    "TR": ("T4", "TD", "tongue back", "tongue rear", "tongue root", "tongue dorsum"),
+}
+ABBREVIATION = re.compile(r"[UL]L|T[TBMDR1-4]|JAWL?|JW|MN[IM]|ML|[UL]I|BN|V|REF\d*", re.IGNORECASE)
+REFERENCE = re.compile(
+    r"^ref|^(ui|bn)$|(?<![a-z])(ref|reference|head|nose|nasion|ear|mastoid|upper.?incisor)(?![a-z])", re.IGNORECASE
+)
 
 
 def articulators(markers: Iterable[str]) -> tuple[str, ...]:
-    """The markers that take part in fits: all but the head references, whose names begin with REF."""
-    return tuple(name for name in markers if not name.upper().startswith("REF"))
+    """The markers that take part in fits: all but the head references.
+
+    >>> articulators(["REF1", "UI", "Left ear", "tongue rear", "UL"])
+    ('tongue rear', 'UL')
+    """
+    return tuple(name for name in markers if not REFERENCE.search(name))
+
+
+def usual_spelling(name: str) -> str:
+    """The field's abbreviations in capitals, a channel's number as `ch1`, and any other name as it is."""
+    if re.fullmatch(r"ch\d+", name, re.IGNORECASE):
+        return name.lower()
+    return name.upper() if ABBREVIATION.fullmatch(name) else name
+
+
+def common_name(marker: str, overrides: Mapping[str, str] | None = None) -> str:
+    """The common name of `marker`, or its own if it has none. `overrides`, old name to new, displace the table's.
+
+    >>> [common_name(name, {"T3": "TR"}) for name in ("t1", "T3", "T4", "Upper_lip")]
+    ['TT', 'TR', 'T4', 'UL']
+    """
+    overrides = overrides or {}
+    table = {
+        _bare(alias): name
+        for name, aliases in ALIASES.items()
+        if name not in overrides.values()
+        for alias in (name, *aliases)
+    }
+    return (table | {_bare(old): new for old, new in overrides.items()}).get(_bare(marker), marker)
+
+
+def with_common_names(track: Track, overrides: Mapping[str, str] | None = None) -> Track:
+    """`track` with each marker under its `common_name`."""
+    names = [common_name(marker, overrides) for marker in track.markers]
+    for name in names:
+        if len(rivals := [marker for marker, new in zip(track.markers, names, strict=True) if new == name]) > 1:
+            raise ValueError(
+                f"the markers {' and '.join(rivals)} would both be {name}; tell them apart with common_names: "
+                f"{{{rivals[-1]}: NAME}}"
+            )
+    return replace(track, markers=tuple(names))
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).casefold()

@@ -1,4 +1,4 @@
-# STEM-E2VA: Mandarin EMA with audio. Copy this file for any corpus of plain matrices.
+# STEM-E2VA: Mandarin EMA with audio, as WAV or FLAC. Copy this file for any corpus of plain matrices.
 kind: files
 root: ???
 tracks: matfiles/*.mat
@@ -9,7 +9,10 @@ group: "{sentence}"
 read:
   rate: 250
   unit: mm
-  columns: { UL: [0, 2], LL: [6, 8], TR: [24, 26], TM: [30, 32], TT: [36, 38] }
+  # Each marker's forward and up columns, counted from 1.
+  markers: { UL: [1, 3], LL: [7, 9], TR: [25, 27], TM: [31, 33], TT: [37, 39] }
 speakers:
   DPM: { sex: M }
+clean: { max_gap: null, lowpass: null, rate: null }
+common_names: false
 select: {}

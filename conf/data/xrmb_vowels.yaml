@@ -3,4 +3,5 @@ kind: token_archives
 root: ???
 markers: [UL, LL, T1, T2, T3, T4, MNI]
 rate: 100
+common_names: false
 select: {}

@@ -1,22 +1,74 @@
-"""Plain matrices of frames × columns, in MATLAB or NumPy files."""
+"""NumPy arrays (.npy) and archives (.npz), and the bare matrices that MATLAB files can hold too."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
-from pymatreader import read_mat
 
+from artnorm_torch.data.files import writing
+from artnorm_torch.data.formats.recording import Recording, evenly_spaced
 from artnorm_torch.data.track import Track
 
-MILLIMETRES = {"um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}
+NPY_MAGIC, NPZ_MAGIC = b"\x93NUMPY", b"PK\x03\x04"
 
 
-def read_matrix(path: Path, *, columns: Mapping[str, Sequence[int]], rate: float, unit: str) -> Track:
-    """`columns` gives each marker's forward and up columns, counted from 0."""
-    if path.suffix.lower() == ".npy":
-        matrix = np.load(path)
-    else:
-        (matrix,) = (value for name, value in read_mat(path).items() if not name.startswith("__"))
-    positions = matrix[:, np.array(list(columns.values()))] * MILLIMETRES[unit]
-    return Track(torch.from_numpy(positions).float(), tuple(columns), rate)
+def from_array(array: np.ndarray) -> Recording:
+    """An array of (frames, columns) or of (frames, sensors, coordinates)."""
+    if array.dtype.kind not in "fiu" or array.ndim not in (2, 3) or array.shape[-1] < 2:
+        raise ValueError(
+            f"a track is numbers, (frames, columns) or (frames, markers, 2 or 3), not {array.dtype} {array.shape}"
+        )
+    if array.ndim == 2:
+        return Recording(array)
+    frames, sensors, width = array.shape
+    if width > 7:
+        raise ValueError(f"its shape {array.shape} is not (frames, markers, coordinates)")
+    return Recording(array.reshape(frames, sensors * width), evenly_spaced(sensors, width))
+
+
+def from_variables(variables: Mapping[str, Any]) -> Recording:
+    """The only array of two or more dimensions among a file's variables."""
+    names = [name for name, value in variables.items() if isinstance(value, np.ndarray) and value.ndim > 1]
+    if len(names) != 1:
+        raise ValueError(f"it must hold one matrix, but has {len(names)} among its variables: {', '.join(variables)}")
+    return from_array(variables[names[0]])
+
+
+def read_npy(path: Path) -> Recording:
+    """Mapping the file, not loading it, refuses a false header before any memory is taken."""
+    try:
+        array = np.load(path, mmap_mode="r")
+    except ValueError as error:
+        raise ValueError(f"it is cut short, damaged, or holds Python objects ({error})") from error
+    return from_array(np.asarray(array))
+
+
+def read_npz(path: Path) -> Recording:
+    """An archive as `write_npz` leaves it, or of one matrix."""
+    with np.load(path) as archive:
+        variables = dict(archive)
+    if "lengths" in variables:
+        raise ValueError("it holds many tokens, not one track: open its folder as a corpus, with data=xrmb_vowels")
+    recording = from_variables(variables)
+    if not {"positions", "markers", "rate", "start", "unit"} <= set(variables):
+        return recording
+    names = variables["markers"].tolist()
+    if variables["positions"].shape[1:] != (len(names), 2):
+        raise ValueError(f"it names {len(names)} markers, but its positions have shape {variables['positions'].shape}")
+    rate, start, unit = (variables[key].item() for key in ("rate", "start", "unit"))
+    return replace(recording, sensors=evenly_spaced(names, 2), rate=rate, start=start, unit=unit)
+
+
+def write_npz(path: Path, track: Track) -> None:
+    """The arrays `positions` (T, P, 2), `markers`, `rate`, `start` and `unit`."""
+    with writing(path) as partial, partial.open("wb") as file:
+        np.savez(
+            file,
+            positions=track.positions.numpy(),
+            markers=track.markers,
+            rate=track.rate,
+            start=track.start,
+            unit="mm",
+        )

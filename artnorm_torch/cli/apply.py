@@ -1,0 +1,88 @@
+"""`artnorm apply`: run a saved normalizer, or its inverse, over files or a corpus."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from artnorm_torch.data.corpus import Corpus, Entry, LazyUtterance
+from artnorm_torch.data.export import FORMATS, Job, check_outputs, output_paths, run_jobs
+from artnorm_torch.data.inputs import open_inputs
+from artnorm_torch.data.speaker_names import named_speaker
+from artnorm_torch.data.track import Track
+from artnorm_torch.storage import load
+
+
+def run(settings: dict[str, Any], folder: Path) -> None:
+    if settings["format"] not in FORMATS:
+        raise ValueError(f"unknown format {settings['format']!r}; choose from {', '.join(FORMATS)}")
+    model_path, inverse = Path(str(settings["normalizer"])).expanduser(), settings["inverse"]
+    maps = _maps_by_speaker(load(model_path), model_path, inverse)
+    everything = open_inputs(settings, "?")
+    chosen = _choose(everything, maps, settings)
+
+    output = Path(str(settings["output"] or folder)).expanduser()
+    paths = output_paths(list(chosen), output, FORMATS[settings["format"]])
+    absent: Counter[str] = Counter()
+    jobs = [
+        Job(entry, partial(_apply, normalizer, inverse, absent), path)
+        for (entry, normalizer), path in zip(chosen.items(), paths, strict=True)
+    ]
+    inputs = [path for entry in everything.entries if isinstance(entry, LazyUtterance) for path in entry.files]
+    check_outputs(jobs, [model_path, *inputs, *everything.files], settings["overwrite"])
+    faults = [fault for fault in tqdm(run_jobs(jobs), total=len(jobs), disable=None, leave=False) if fault]
+
+    print(f"Wrote {len(jobs) - len(faults)} of {len(jobs)} files to {output}")
+    if others := dict.fromkeys(entry.speaker for entry in everything.entries if entry not in chosen):
+        print(f"Left out {', '.join(others)}, whom the normalizer is not for")
+    for marker, count in absent.items():
+        print(f"{marker} is missing in {count} of them, as their inputs have no marker of that name")
+    if faults:
+        print("Failed:", *faults, sep="\n  ", flush=True)
+        raise ValueError(faults[0] if len(faults) == 1 else f"{len(faults)} files failed, the first being {faults[0]}")
+
+
+def _maps_by_speaker(model: Any, path: Path, inverse: bool) -> dict[str, Any]:
+    """Each normalizer, under the speaker whose data it takes or, for a speaker space's inverse, gives."""
+    if hasattr(model, "speakers"):
+        return {speaker: model[speaker] for speaker in model.speakers}
+    if not hasattr(model, "apply_to"):
+        raise ValueError(f"{path}: it holds a {type(model).__name__}, not a normalizer or a speaker space")
+    return {model.target if inverse and model.target != "common" else model.source: model}
+
+
+def _choose(corpus: Corpus, maps: dict[str, Any], settings: dict[str, Any]) -> dict[Entry, Any]:
+    """The utterances to convert, each with its normalizer."""
+    speaker, names = None if settings["speaker"] is None else str(settings["speaker"]), ", ".join(maps)
+    refusal = f"the normalizer is for {names}, not {{}}; give any_speaker=true to use it anyway"
+    if settings.get("data"):
+        corpus = corpus if speaker is None else corpus.select(speaker=speaker)
+    owner: Callable[[Any], str | None] = (
+        (lambda entry: entry.speaker)
+        if settings.get("data")
+        else lambda entry: speaker or named_speaker(entry.files[0], maps)
+    )
+    owners = {entry: owner(entry) for entry in corpus.entries}
+    if settings["any_speaker"]:
+        if len(maps) > 1:
+            raise ValueError(f"any_speaker=true needs a single map, but this space has one each for {names}")
+        return dict.fromkeys(owners, *maps.values())
+    chosen = {entry: maps[name] for entry, name in owners.items() if name in maps}
+    strangers = {name: entry for entry, name in owners.items() if name not in maps}
+    if isinstance(nameless := strangers.get(None), LazyUtterance):
+        raise ValueError(
+            f"{nameless.files[0]}: the normalizer is for {names}, and this path does not show that it is such a "
+            "speaker's; give speaker=NAME to say whose it is, or any_speaker=true"
+        )
+    if not chosen:
+        raise ValueError(refusal.format(", ".join(map(str, strangers))))
+    return chosen
+
+
+def _apply(normalizer: Any, inverse: bool, absent: Counter[str], track: Track) -> Track:
+    result = normalizer.apply_to(track, inverse=inverse)
+    absent.update(name for name in result.markers if name not in track.markers)
+    return result

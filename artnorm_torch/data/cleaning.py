@@ -1,0 +1,90 @@
+"""Filling short gaps, low-pass filtering and resampling. Long gaps stay missing, and no edge is pulled towards zero."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import scipy.interpolate
+import scipy.signal
+import torch
+
+from artnorm_torch.data.track import CLOCK_TOLERANCE, Track
+
+FILTER_ORDER = 5
+PADDING_CYCLES = 8  # of the cutoff: the filter settles within them
+ALIAS_MARGIN = 0.4  # the cutoff before downsampling, as a share of the new rate
+HIGHEST_RATE = 50_000
+
+
+def clean(track: Track, max_gap: float | None = None, lowpass: float | None = None, rate: float | None = None) -> Track:
+    """`fill_gaps`, `low_pass` and `resample`, in that order; None skips a step."""
+    track = fill_gaps(track, max_gap) if max_gap else track
+    track = track if lowpass is None else low_pass(track, lowpass)
+    return track if rate is None else resample(track, rate)
+
+
+def fill_gaps(track: Track, max_gap: float = 0.05) -> Track:
+    """Interpolate gaps of up to `max_gap` seconds, without overshoot. Gaps at either end stay."""
+    if not max_gap >= 0:
+        raise ValueError(f"max_gap must be zero or more seconds, not {max_gap}")
+    if not track.positions.isnan().any():
+        return track
+    values = _values(track)
+    for series in values.T:
+        present = np.flatnonzero(~np.isnan(series))
+        gaps = [(a, b) for a, b in _runs(np.isnan(series)) if a > 0 and b < len(series)]
+        if short := [np.arange(a, b) for a, b in gaps if b - a <= max_gap * track.rate + CLOCK_TOLERANCE]:
+            frames = np.concatenate(short)
+            series[frames] = scipy.interpolate.PchipInterpolator(present, series[present])(frames)
+    return _with(track, values, track.rate)
+
+
+def low_pass(track: Track, cutoff: float) -> Track:
+    """A Butterworth filter at `cutoff` Hz, run both ways so that nothing is delayed, over each stretch between gaps."""
+    if not 0 < cutoff < track.rate / 2:
+        raise ValueError(
+            f"the low-pass cutoff must lie between 0 and {track.rate / 2:g} Hz (half the rate), not {cutoff}"
+        )
+    sections = scipy.signal.butter(FILTER_ORDER, cutoff, fs=track.rate, output="sos")
+    padding = math.ceil(PADDING_CYCLES * track.rate / cutoff)
+    values = _values(track)
+    for series in values.T:
+        for start, stop in _runs(~np.isnan(series)):
+            # Mirrored through its end points, a stretch keeps its value and its slope there, however short it is.
+            padded = np.pad(series[start:stop], padding, "reflect", reflect_type="odd")
+            series[start:stop] = scipy.signal.sosfiltfilt(sections, padded, padlen=0)[padding:-padding]
+    return _with(track, values, track.rate)
+
+
+def resample(track: Track, rate: float) -> Track:
+    """`track` at `rate` Hz from the same start, by cubic splines, filtered first if the rate falls."""
+    if not 0 < rate <= HIGHEST_RATE:
+        raise ValueError(f"the new rate must lie between 0 and {HIGHEST_RATE} Hz, not {rate}")
+    if rate == track.rate:
+        return track
+    values = _values(low_pass(track, ALIAS_MARGIN * rate) if rate < track.rate else track)
+    frames = np.arange(int((len(track) - 1) * rate / track.rate + CLOCK_TOLERANCE) + 1) * (track.rate / rate)
+    resampled = np.full((len(frames), values.shape[1]), np.nan)
+    for series, new in zip(values.T, resampled.T, strict=True):
+        for start, stop in _runs(~np.isnan(series)):
+            inside = slice(*np.searchsorted(frames, [start - CLOCK_TOLERANCE, stop - 1 + CLOCK_TOLERANCE]))
+            if stop - start == 1:
+                new[inside] = series[start]
+            else:
+                new[inside] = scipy.interpolate.CubicSpline(np.arange(start, stop), series[start:stop])(frames[inside])
+    return _with(track, resampled, rate)
+
+
+def _runs(mask: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The start and stop of each run of True."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return zip(edges[::2], edges[1::2], strict=True)
+
+
+def _values(track: Track) -> np.ndarray:
+    return track.positions.flatten(1).numpy(force=True).astype(np.float64)
+
+
+def _with(track: Track, values: np.ndarray, rate: float) -> Track:
+    return replace(track, positions=torch.from_numpy(values).unflatten(1, (-1, 2)).to(track.positions), rate=rate)

@@ -1,0 +1,94 @@
+"""Edinburgh Speech Tools tracks (.ema), binary and ASCII, as in MOCHA-TIMIT and mngu0."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from artnorm_torch.data.delimited import Sheet
+from artnorm_torch.data.files import writing
+from artnorm_torch.data.formats.columns import column_titles, named_sensors
+from artnorm_torch.data.formats.recording import Recording, Sensor
+from artnorm_torch.data.markers import usual_spelling
+from artnorm_torch.data.track import Track
+
+MAGIC = b"EST_File"
+BYTE_ORDERS = {"01": "<f4", "10": ">f4"}
+# A corpus is known by its channels' names, which then give the unit and the axes.
+CORPORA = {
+    frozenset({"ul_x", "ll_x", "li_x", "tt_x", "tb_x", "td_x"}): ("0.01mm", ("-x", "y")),  # MOCHA-TIMIT
+    frozenset({"T1_py", "T1_pz"}): ("cm", ("-y", "z")),  # mngu0
+}
+
+
+def read_est(path: Path) -> Recording:
+    """A header of `key value` lines; then frames of the time, a flag that is 0 in a break, and the channels."""
+    data = path.read_bytes()
+    if not (end := re.search(rb"EST_Header_End[ \t\r]*\n", data)):
+        raise ValueError("it is cut short: the header has no EST_Header_End")
+    lines = data[: end.start()].decode("utf-8-sig").splitlines()
+    header = {words[0]: words[1].strip() for line in lines if len(words := line.split(maxsplit=1)) == 2}
+    if header.get("EST_File") != "Track":
+        raise ValueError(f"it is an EST {header.get('EST_File', 'file')}, not a Track")
+    frames, channels = _count(header, "NumFrames"), _count(header, "NumChannels")
+    if header.get("NumAuxChannels", "0") != "0":
+        raise ValueError("it has auxiliary channels, which are not read")
+    if not frames or not channels:
+        raise ValueError("it has no frames")
+    leading = 1 if header.get("BreaksPresent") == "false" else 2
+    numbers = _frames(data, end.end(), header, frames, leading + channels)
+
+    values = numbers[:, leading:]
+    if leading == 2 and not numbers[:, 1].all():
+        values = np.where(numbers[:, 1:2] == 0, np.nan, values)
+    titles = [header.get(f"Channel_{index}", "") for index in range(channels)]
+    sensors: dict[str, Sensor]
+    sensors, unit = named_sensors(titles)
+    if "frame_rate" in header and unit:  # as `write_est` leaves it: float32 times would round the clock
+        return Recording(values, sensors, rate=float(header["frame_rate"]), start=float(header["start"]), unit=unit)
+    unit, axes = next((facts for names, facts in CORPORA.items() if names <= set(titles)), (unit, None))
+    sensors = {usual_spelling(name): sensor for name, sensor in sensors.items()}
+    return Recording(values, sensors, times=numbers[:, 0], unit=unit, axes=axes)
+
+
+def write_est(path: Path, track: Track) -> None:
+    """Binary, with channels such as `UL_x_mm`. A frame in which every marker is missing is a break."""
+    values = track.positions.flatten(1).numpy()
+    titles = column_titles(track.markers)
+    header = [
+        "EST_File Track",
+        "DataType binary",
+        "ByteOrder 01",
+        f"NumFrames {len(track)}",
+        f"NumChannels {len(titles)}",
+        "EqualSpace 1",
+        "BreaksPresent true",
+        *(f"Channel_{index} {title}" for index, title in enumerate(titles)),
+        f"frame_rate {float(track.rate)!r}",
+        f"start {float(track.start)!r}",
+        "EST_Header_End\n",
+    ]
+    frames = np.column_stack([track.times.numpy(), ~np.isnan(values).all(1), values]).astype("<f4")
+    with writing(path) as partial:
+        partial.write_bytes("\n".join(header).encode() + frames.tobytes())
+
+
+def _count(header: dict[str, str], key: str) -> int:
+    if not header.get(key, "").isdecimal():
+        raise ValueError(f"its header must give {key} as a whole number")
+    return int(header[key])
+
+
+def _frames(data: bytes, offset: int, header: dict[str, str], frames: int, width: int) -> np.ndarray:
+    claim = f"the header claims {frames} frames of {width} numbers"
+    if header.get("DataType") == "ascii":
+        sheet = Sheet.find(data[offset:].decode().replace("\t", " "), offset=data.count(b"\n", 0, offset))
+        numbers = sheet.numbers(range(sheet.width), timed=True)
+        if numbers.shape != (frames, width):
+            raise ValueError(f"it is cut short or damaged: {claim}, but it holds {len(numbers)} of {sheet.width}")
+        return numbers
+    if header.get("DataType") != "binary" or header.get("ByteOrder") not in BYTE_ORDERS:
+        raise ValueError("its header must give DataType ascii, or DataType binary and ByteOrder 01 or 10")
+    if not 0 <= len(data) - offset - 4 * frames * width < 4:  # some MOCHA files end in a spare byte
+        raise ValueError(f"it is cut short or damaged: {claim}, but it holds {(len(data) - offset) // (4 * width)}")
+    return np.frombuffer(data, BYTE_ORDERS[header["ByteOrder"]], frames * width, offset).reshape(frames, width)

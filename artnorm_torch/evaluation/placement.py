@@ -1,0 +1,100 @@
+"""Sensors that are not where they should be, judged from their median positions.
+
+A position is a complex number here: forward + up·i, in millimetres.
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from artnorm_torch.data.markers import common_name
+
+SLIP_MM, SLIP_FACTOR = 6.0, 4.0  # a sensor has slipped if it is this far off, and this many times further than usual
+LEAST_UTTERANCES = 5
+LEAST_SPEAKERS = 3
+MISPLACED_MM = 20.0  # from where other speakers have it: more than anatomy and gluing explain
+CLOSEST_SWAP_MM = 5.0
+ORDER_MM = 2.0
+# The first of each pair lies in this direction from the second, in any mouth.
+ORDER = [
+    ("UL", "LL", "above"),
+    ("UL", "JAW", "above"),
+    ("UL", "TT", "in front of"),
+    ("LL", "TT", "in front of"),
+    ("JAW", "TM", "in front of"),
+    ("TT", "TM", "in front of"),
+    ("TM", "TR", "in front of"),
+]
+
+
+def slipped(places: pd.DataFrame) -> pd.DataFrame:
+    """How far each marker (a column) is from its usual place in each of one speaker's utterances; NaN if not far."""
+    offsets = (places - centre(places)).abs()
+    is_far = (offsets > SLIP_MM) & (offsets > SLIP_FACTOR * offsets.median())
+    return offsets.where(is_far & (offsets.count() >= LEAST_UTTERANCES))
+
+
+def centre(places: pd.DataFrame) -> pd.Series:
+    """Each column's median place."""
+    forward, up = (places.apply(part).where(places.notna()).median() for part in (np.real, np.imag))
+    return forward + 1j * up
+
+
+def out_of_order(layout: pd.Series) -> Iterator[str]:
+    """What is anatomically impossible in one speaker's layout, among the markers whose names say what they are."""
+    own = {common_name(str(name)): name for name in layout.index}
+    forward = [layout[own[name]].real for name in ("UL", "TT", "TR") if name in own]
+    if len(forward) == 3 and forward == sorted(forward):
+        yield "the mouth faces backward; check the axes"
+        return
+    for first, second, direction in ORDER:
+        if first in own and second in own:
+            gap = layout[own[first]] - layout[own[second]]
+            if (gap.imag if direction == "above" else gap.real) < -ORDER_MM:
+                yield f"{own[first]} is not {direction} {own[second]}; check the channels and the axes"
+
+
+def unlike_others(layouts: Mapping[str, pd.Series]) -> Iterator[tuple[str, str, str]]:
+    """(speaker, kind, detail) for swapped channels, and for sensors far from where the other speakers have them."""
+    table = pd.DataFrame(layouts).T
+    table = table.loc[:, table.count() >= LEAST_SPEAKERS]
+    table = table[table.count(axis=1) >= 3]
+    if len(table) < LEAST_SPEAKERS:
+        return
+    rows = table.to_numpy(complex)
+    typical = min(rows, key=lambda one: (np.isnan(one).sum(), np.median([_misfit(row, one) for row in rows])))
+    usual = centre(pd.DataFrame([_aligned(row, typical) for row in rows])).to_numpy()
+
+    for speaker, row in zip(table.index, rows, strict=True):
+        # Undoing a true swap of sensors d apart lowers the misfit by about 2 d².
+        gains = {}
+        for pair in map(list, combinations(np.flatnonzero(~np.isnan(row)), 2)):
+            swapped = row.copy()
+            swapped[pair] = row[pair[::-1]]
+            gain, apart = _misfit(row, usual) - _misfit(swapped, usual), abs(usual[pair[0]] - usual[pair[1]])
+            if apart > CLOSEST_SWAP_MM and gain > max(apart**2 / 2, _misfit(swapped, usual) / 2):
+                gains[" and ".join(table.columns[pair])] = gain
+        if gains:
+            names = max(gains, key=gains.__getitem__)
+            yield speaker, "swapped channels", f"{names} each lie where the other speakers have the other"
+        elif np.nanmax(offsets := np.abs(_aligned(row, usual) - usual)) > MISPLACED_MM:
+            name = table.columns[np.nanargmax(offsets)]
+            yield (
+                speaker,
+                "displaced sensor",
+                f"{name} lies {np.nanmax(offsets):.0f} mm from where the other speakers have it",
+            )
+
+
+def _aligned(layout: np.ndarray, onto: np.ndarray) -> np.ndarray:
+    """`layout` turned and shifted to fit `onto`, as each speaker may have a frame of their own."""
+    if not (both := ~np.isnan(layout + onto)).any():
+        return layout
+    centred, middle = layout - layout[both].mean(), onto[both].mean()
+    return centred * np.exp(1j * np.angle(np.vdot(centred[both], onto[both] - middle))) + middle
+
+
+def _misfit(layout: np.ndarray, onto: np.ndarray) -> float:
+    return float(np.nansum(np.abs(_aligned(layout, onto) - onto) ** 2))
