@@ -1,3 +1,18 @@
 """Maps between speakers' articulatory spaces."""
 
-__all__: list[str] = []
+from artnorm_torch.normalization.fitting import fit_normalizer
+from artnorm_torch.normalization.losses import AcousticLoss, ArticulatoryLoss
+from artnorm_torch.normalization.normalizer import Normalizer
+from artnorm_torch.normalization.synthesizer import SoftKNNSynthesizer
+from artnorm_torch.normalization.transforms import AffineTransform, ClassicalProcrustes, ExtendedProcrustes
+
+__all__ = [
+    "AcousticLoss",
+    "AffineTransform",
+    "ArticulatoryLoss",
+    "ClassicalProcrustes",
+    "ExtendedProcrustes",
+    "Normalizer",
+    "SoftKNNSynthesizer",
+    "fit_normalizer",
+]

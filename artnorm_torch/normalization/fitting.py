@@ -1,0 +1,138 @@
+"""The methods, and the one loop that fits them."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from artnorm_torch.data.corpus import Corpus
+from artnorm_torch.normalization import starts
+from artnorm_torch.normalization.frames import Frames
+from artnorm_torch.normalization.normalizer import Normalizer
+from artnorm_torch.normalization.objectives import AcousticObjective, ArticulatoryObjective, JointObjective
+from artnorm_torch.normalization.options import Options
+from artnorm_torch.normalization.orientation import check_orientation, marker_spacing
+from artnorm_torch.normalization.pairing import BY_SOUND, SpeakerPair
+from artnorm_torch.normalization.transforms import Transform
+
+ITERATIONS_PER_STEP = 5
+log = logging.getLogger(__name__)
+
+
+class Method(NamedTuple):
+    """A transform at its closed-form `start`, and an `objective` to refine it on until a step gains under `tolerance`."""
+
+    start: Callable[[SpeakerPair, Options], Transform]
+    objective: Callable[[SpeakerPair, Options], nn.Module] | None = None
+    tolerance: float = 1e-5
+    paired: bool = True
+
+
+METHODS = {
+    "shift": Method(starts.shift, paired=False),
+    "zscore": Method(starts.zscore, paired=False),
+    "classical": Method(starts.classical, ArticulatoryObjective),
+    "extended": Method(starts.extended, ArticulatoryObjective),
+    "synthesis": Method(starts.extended_from_classical, AcousticObjective, tolerance=1e-4),
+    "kinematic": Method(starts.kinematic),
+    "joint": Method(starts.affine, JointObjective, tolerance=3e-4),
+}
+
+
+class Fit(nn.Module):
+    """A normalizer at its start, to be stepped until `done`. Its state and its optimizer's are all that a resume needs."""
+
+    steps: Tensor
+    settled: Tensor
+    loss: Tensor
+
+    def __init__(self, pair: SpeakerPair, method: str, options: Options) -> None:
+        super().__init__()
+        if method not in METHODS:
+            raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+        start, objective, self.tolerance, paired = METHODS[method]
+        check_orientation(pair)
+        summary = {
+            "pairing": pair.pairing.kind if paired else "none needed",
+            "source": pair.source.summary(),
+            "target": pair.target.summary(),
+            "tongue_spacing_mm": marker_spacing(pair),
+        }
+        names = pair.source.markers, pair.source.speaker, pair.target.speaker, method
+        self.pair, self.options = pair, options
+        self.normalizer = Normalizer(start(pair, options), *names, summary)
+        self.objective = objective(pair, options) if objective else None
+        self.optimizer = objective and torch.optim.LBFGS(
+            self.normalizer.parameters(),
+            max_iter=ITERATIONS_PER_STEP,
+            max_eval=25,
+            line_search_fn="strong_wolfe",
+            history_size=20,
+        )
+        self.register_buffer("steps", torch.tensor(0))
+        self.register_buffer("settled", torch.tensor(False))
+        self.register_buffer("loss", torch.tensor(torch.inf))
+
+    @property
+    def done(self) -> bool:
+        return bool(self.settled or self.steps >= self.options.steps)
+
+    def step(self) -> None:
+        """A few L-BFGS iterations. A closed form is done after one step, which changes nothing."""
+        self.steps += 1
+        if not self.objective or not self.optimizer:
+            self.settled.fill_(True)
+            return
+        objective, losses = self.objective, []
+
+        def evaluate() -> Tensor:
+            self.normalizer.zero_grad()
+            loss = objective(self.normalizer.transform)
+            loss.backward()
+            losses.append(loss.detach())
+            return losses[-1]
+
+        self.optimizer.step(evaluate)
+        self.normalizer.zero_grad()
+        self.loss = torch.stack(losses).min()
+        self.settled = losses[0] - self.loss <= self.tolerance * self.loss
+
+    def run(self) -> Normalizer:
+        """Step until done."""
+        while not self.done:
+            self.step()
+        return self.normalizer.eval()
+
+
+def read_options(options: dict[str, Any]) -> Options:
+    """`Options` from keywords, naming any that is mistyped."""
+    names = [field.name for field in fields(Options)]
+    if unknown := sorted(set(options) - set(names)):
+        raise ValueError(f"unknown option {unknown[0]!r}; choose from {', '.join(names)}")
+    return Options(**options)
+
+
+def prepare_normalizer(corpus: Corpus, source: str, target: str, method: str = "joint", **options: Any) -> Fit:
+    """Read and pair two speakers, and return the fit that `fit_normalizer` runs."""
+    settings = read_options(options)
+    corpus = corpus.select(speaker=[source, target])
+    fit = Fit(SpeakerPair(Frames.read(corpus, source), Frames.read(corpus, target)), method, settings)
+    if fit.normalizer.summary["pairing"] == BY_SOUND:
+        log.warning("%s and %s are paired by %s", source, target, BY_SOUND)
+    return fit
+
+
+def fit_normalizer(
+    corpus: Corpus, source: str, target: str, method: str = "joint", device: torch.device | str = "cpu", **options: Any
+) -> Normalizer:
+    """Fit a map from the `source` speaker's positions to the `target`'s, on the markers that both have.
+
+    Args:
+        method: shift, zscore, classical, extended, synthesis, kinematic or joint.
+        device: where the fit is stepped, and the result lies.
+        options: the fields of `Options`.
+    """
+    return prepare_normalizer(corpus, source, target, method, **options).to(device).run()

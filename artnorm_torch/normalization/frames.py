@@ -1,0 +1,191 @@
+"""A speaker's speech as frames: positions and MFCCs on one clock, with mistracks taken out."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from artnorm_torch.data.audio import resample_audio
+from artnorm_torch.data.corpus import Corpus, Utterance
+from artnorm_torch.data.features import MFCC
+from artnorm_torch.data.markers import articulators
+from artnorm_torch.data.mistracks import find_mistracks
+from artnorm_torch.data.track import CLOCK_TOLERANCE, Track
+from artnorm_torch.functional.metrics import spread
+from artnorm_torch.normalization.options import Options
+from artnorm_torch.normalization.synthesizer import SoftKNNSynthesizer
+from artnorm_torch.normalization.transforms import completed
+
+FRAME_RATE = 100.0
+COEFFICIENTS = 13
+
+
+class Clip(NamedTuple):
+    """An utterance at `FRAME_RATE`, over the time that its track and audio share. Without audio the MFCCs are NaN."""
+
+    item: str
+    group: str
+    track: Track
+    mfccs: Tensor
+
+
+class Span(NamedTuple):
+    """Where an utterance lies among a speaker's frames."""
+
+    item: str
+    group: str
+    start: int
+    stop: int
+
+
+@cache
+def _mfcc() -> MFCC:
+    return MFCC(frame_rate=FRAME_RATE, coefficients=COEFFICIENTS)
+
+
+@torch.no_grad()
+def read_clip(utterance: Utterance) -> Clip:
+    """Put an utterance's track and MFCCs on one clock."""
+    track = utterance.track
+    end = track.start + (len(track) - 1) / track.rate
+    if utterance.waveform is None or not utterance.sample_rate:
+        start = track.start
+        mfccs = torch.full(
+            (max(0, math.floor((end - start) * FRAME_RATE + CLOCK_TOLERANCE) + 1), COEFFICIENTS), torch.nan
+        )
+    else:
+        waveform = resample_audio(utterance.waveform.cpu().float(), utterance.sample_rate, _mfcc().sample_rate)
+        first = max(0, math.ceil(track.start * FRAME_RATE - CLOCK_TOLERANCE))
+        stop = max(0, math.floor(end * FRAME_RATE + CLOCK_TOLERANCE) + 1)
+        start, mfccs = first / FRAME_RATE, _mfcc()(waveform[None], torch.tensor([len(waveform)]))[0][0, first:stop]
+    positions = track.at(start + torch.arange(len(mfccs), dtype=torch.float64) / FRAME_RATE).cpu().float()
+    return Clip(utterance.item, str(utterance.group), Track(positions, track.markers, FRAME_RATE, start), mfccs)
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """One speaker's utterances, end to end.
+
+    Attributes:
+        positions: (N, P, 2) in millimetres, NaN where missing or mistracked.
+        mfccs: (N, 13), NaN where there is no audio.
+        mistracks: (N, P), the samples that were taken out as wild.
+        training: for held-out frames, the speaker's training frames, whose statistics they borrow.
+    """
+
+    speaker: str
+    markers: tuple[str, ...]
+    positions: Tensor
+    mfccs: Tensor
+    spans: tuple[Span, ...]
+    mistracks: Tensor
+    training: "Frames | None" = None
+    _selections: dict[tuple[str, ...], "Frames"] = field(default_factory=dict, init=False, repr=False)
+    _synthesizers: dict[Options, SoftKNNSynthesizer] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def read(cls, corpus: Corpus, speaker: str) -> "Frames":
+        """All of one speaker's utterances."""
+        return cls.join(speaker, map(read_clip, corpus.select(speaker=speaker)))
+
+    @classmethod
+    def join(cls, speaker: str, clips: Iterable[Clip], training: "Frames | None" = None) -> "Frames":
+        """Match the clips' markers by name, leaving out head references and markers that are always missing."""
+        clips = [clip for clip in clips if len(clip.track)]
+        names = training.markers if training else articulators({n: 0 for clip in clips for n in clip.track.markers})
+        spans, stop = [], 0
+        positions = torch.full((sum(len(clip.track) for clip in clips), len(names), 2), torch.nan)
+        for item, group, track, _ in clips:
+            spans.append(Span(item, group, stop, stop := stop + len(track)))
+            positions[spans[-1].start : stop] = track.positions if track.markers == names else matched(track, names)
+        positions[~positions.isfinite().all(-1)] = torch.nan
+        if positions.isnan().all():
+            raise ValueError(
+                f"{speaker} has no usable frame: every marker is missing, or tracks and audio do not overlap"
+            )
+        mistracks = find_mistracks(positions, training.positions if training else None)
+        positions[mistracks] = torch.nan
+        mfccs = torch.cat([clip.mfccs for clip in clips])
+        frames = cls(speaker, names, positions, mfccs, tuple(spans), mistracks, training)
+        tracked = ~positions.isnan().all(0).all(-1)
+        return frames if training else frames.select([name for name, kept in zip(names, tracked, strict=True) if kept])
+
+    def select(self, markers: Sequence[str]) -> "Frames":
+        """The named markers, in the order given."""
+        markers = tuple(markers)
+        if markers == self.markers:
+            return self
+        if markers not in self._selections:
+            columns = [self.markers.index(name) for name in markers]
+            self._selections[markers] = replace(
+                self,
+                markers=markers,
+                positions=self.positions[:, columns],
+                mistracks=self.mistracks[:, columns],
+                training=self.training and self.training.select(markers),
+            )
+        return self._selections[markers]
+
+    def synthesizer(self, options: Options) -> SoftKNNSynthesizer:
+        """This speaker's synthesizer. Its units are found once, however many sources are fitted to it."""
+        if not self.audible.any():
+            raise ValueError(f"synthesis needs the target's audio, and {self.speaker} has none")
+        if options not in self._synthesizers:
+            self._synthesizers[options] = SoftKNNSynthesizer.from_frames(
+                completed(self.positions), self.spectra, max_units=options.max_units, seed=options.seed
+            )
+        built = self._synthesizers[options]
+        return SoftKNNSynthesizer(
+            built.units, built.features, options.neighbours
+        )  # a module of its own, to move freely
+
+    @cached_property
+    def group_numbers(self) -> Tensor:
+        """Each frame's group (N,), numbered in sorted order."""
+        numbers = {group: number for number, group in enumerate(sorted({span.group for span in self.spans}))}
+        lengths = torch.tensor([span.stop - span.start for span in self.spans])
+        return torch.tensor([numbers[span.group] for span in self.spans]).repeat_interleave(lengths)
+
+    @cached_property
+    def audible(self) -> Tensor:
+        """Which frames (N,) have audio."""
+        return self.mfccs.isfinite().all(1)
+
+    @property
+    def spectra(self) -> Tensor:
+        """What is synthesized (N, 12): the MFCCs without c0, since articulators do not set loudness."""
+        return self.mfccs[:, 1:]
+
+    @cached_property
+    def standard_mfccs(self) -> Tensor:
+        """The MFCCs (N, 13), z-scored for this speaker."""
+        return _standardized(self.mfccs, (self.training or self).mfccs)
+
+    @cached_property
+    def standard_positions(self) -> Tensor:
+        """The positions (N, 2P), z-scored for this speaker; 0 where missing."""
+        return _standardized(self.positions, (self.training or self).positions).flatten(1)
+
+    def summary(self) -> dict[str, int]:
+        """Counts of what was read and what was left out. A sample is one marker in one frame."""
+        mistracked = int(self.mistracks.sum())
+        return {
+            "utterances": len(self.spans),
+            "frames": len(self.positions),
+            "missing_samples": int(self.positions[..., 0].isnan().sum()) - mistracked,
+            "mistracked_samples": mistracked,
+        }
+
+
+def matched(track: Track, markers: Sequence[str]) -> Tensor:
+    """The track's positions (T, len(markers), 2) by name, NaN for a marker that it lacks."""
+    columns = [track.markers.index(name) if name in track.markers else -1 for name in markers]
+    return torch.nn.functional.pad(track.positions, (0, 0, 0, 1), value=torch.nan)[:, columns]
+
+
+def _standardized(frames: Tensor, usual: Tensor) -> Tensor:
+    return ((frames - usual.nanmean(0)) / spread(usual)).nan_to_num()

@@ -1,0 +1,73 @@
+"""A fitted transform, with the speakers and markers that it is for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from artnorm_torch.data.track import Track
+from artnorm_torch.normalization.frames import matched
+from artnorm_torch.normalization.transforms import ClassicalProcrustes, Transform
+
+
+class Normalizer(nn.Module):
+    """Maps the `source` speaker's positions (..., len(markers), 2) into the `target`'s space, in millimetres.
+
+    `summary` says what it was fitted on: how frames were paired, and how many samples were missing or mistracked.
+    """
+
+    def __init__(
+        self,
+        transform: Transform,
+        markers: Sequence[str],
+        source: str,
+        target: str,
+        method: str,
+        summary: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__()
+        self.transform, self.markers = transform, tuple(markers)
+        self.source, self.target, self.method, self.summary = source, target, method, summary or {}
+
+    def arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("transform", "markers", "source", "target", "method", "summary")}
+
+    def extra_repr(self) -> str:
+        return f"{self.source} to {self.target} by {self.method}, markers={self.markers}"
+
+    def forward(self, positions: Tensor) -> Tensor:
+        return self.transform(self._checked(positions))
+
+    def inverse(self, positions: Tensor) -> Tensor:
+        """From the target's space back to the source's."""
+        return self.transform.inverse(self._checked(positions))
+
+    @torch.no_grad()
+    def apply_to(self, track: Track, inverse: bool = False) -> Track:
+        """The track of `markers`, matched by name and mapped, on the same clock. One that it lacks comes out NaN."""
+        if not set(track.markers) & set(self.markers):
+            raise ValueError(
+                f"no shared marker: the track has {', '.join(track.markers)}, not {', '.join(self.markers)}"
+            )
+        positions = matched(track, self.markers).to(self.transform.shift.device)
+        positions = self.inverse(positions) if inverse else self(positions)
+        return replace(track, positions=positions.to(track.positions.device), markers=self.markers)
+
+    def map_palate(self, outline: Tensor) -> Tensor:
+        """Carry any points (..., 2) of the source's plane, such as a palate trace, into the target's."""
+        if not isinstance(self.transform, ClassicalProcrustes):
+            raise ValueError(
+                f"{self.method} moves each marker in its own way, so it is not defined at other points such as a palate; "
+                "use the target's own palate, or the classical method"
+            )
+        return self.transform(outline)
+
+    def _checked(self, positions: Tensor) -> Tensor:
+        if positions.shape[-2:] != (len(self.markers), 2):
+            raise ValueError(
+                f"expected positions (..., {len(self.markers)}, 2) of {', '.join(self.markers)}, "
+                f"got {tuple(positions.shape)}; apply_to matches a track's markers by name"
+            )
+        return positions

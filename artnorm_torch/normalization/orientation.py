@@ -1,0 +1,39 @@
+"""Checks on how two speakers' markers lie, before they are mapped to each other."""
+
+import torch
+
+from artnorm_torch.functional.metrics import correlation
+from artnorm_torch.normalization.pairing import SpeakerPair
+from artnorm_torch.normalization.transforms import ClassicalProcrustes
+
+LEAST_EXTENT_MM = 5.0  # markers that lie closer together along an axis say nothing of its direction
+
+
+@torch.no_grad()
+def check_orientation(pair: SpeakerPair) -> None:
+    """Refuse speakers whose axes point opposite ways: no rotation can undo a mirror image."""
+    source, target = (frames.positions.nanmean(0) for frames in (pair.source, pair.target))
+    extent = torch.minimum(source.std(0, correction=0), target.std(0, correction=0))
+    backward, inverted = (correlation(source, target) < -0.5) & (extent > LEAST_EXTENT_MM)
+    names = f"{pair.source.speaker} and {pair.target.speaker}"
+    if backward:
+        raise ValueError(f"{names} face opposite ways: x must point forward for both, so read one with other axes")
+    # Heights vary more from one speaker to the next, so ask too that a mirror image fits far better.
+    shapes = (source, source * torch.tensor([1, -1]))
+    upright, mirrored = ((ClassicalProcrustes().fit(shape, target)(shape) - target).norm() for shape in shapes)
+    if inverted and mirrored < 0.6 * upright:
+        raise ValueError(f"one of {names} is upside down: y must point up for both, so read one with other axes")
+
+
+def marker_spacing(pair: SpeakerPair) -> dict[str, list[float]]:
+    """Each marker's distance in millimetres from the foremost tongue marker, in the source and in the target.
+
+    Corpora name tongue sensors by rank, not place, so this shows whether equal names mean equal places. Tongue markers
+    are those whose names begin with T.
+    """
+    tongue = [index for index, name in enumerate(pair.source.markers) if name.upper().startswith("T")]
+    if not tongue:
+        return {}
+    means = torch.stack([frames.positions.nanmean(0)[tongue] for frames in (pair.source, pair.target)])
+    distances = (means - means[:, means[0, :, 0].argmax(), None]).norm(dim=-1).T.tolist()
+    return {pair.source.markers[i]: [round(d, 1) for d in both] for i, both in zip(tongue, distances, strict=True)}

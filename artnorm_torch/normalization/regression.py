@@ -1,0 +1,79 @@
+"""Regression of one speaker's coordinates on another's, kept invertible and at full range."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from artnorm_torch.functional.metrics import covariance, spread, variance
+from artnorm_torch.functional.ridge import ridge
+
+STRENGTHS = (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
+UNVALIDATED_STRENGTH = 0.3  # for a single group, which leaves nothing to validate on
+FOLDS = 6
+PRIOR_SHARE = 0.3  # of the z-score map, toward which the matrix is drawn
+LEAST_GAIN = 0.1  # no direction shrinks below this share of the ratio of the two ranges
+REWEIGHTINGS = 4
+
+
+class Regression(NamedTuple):
+    """`(x - mean x) @ matrix + shift`, with the ridge (`penalty`, `prior`) and the `floor` on its singular values."""
+
+    matrix: Tensor
+    shift: Tensor
+    penalty: Tensor
+    prior: Tensor
+    floor: Tensor
+
+
+def regress(source: Tensor, target: Tensor, groups: Tensor, movement: float, strength: float | None) -> Regression:
+    """Fit paired `source` and `target` (N, D), without gaps, under the unsquared error, which resists displaced sensors.
+
+    The output keeps at least `movement` of the target's range. If `strength` is None, the ridge is chosen by holding
+    out `groups` (N,), which are integers.
+    """
+    source, target = (source - source.mean(0)).double(), target.double()
+    # Halfway between a ridge in millimetres and one in z-scores: lips move less than tongues, but also tell less.
+    deviations = variance(source).sqrt() + 1e-3
+    unit_penalty = deviations * deviations.square().sum() / deviations.sum()
+    prior = PRIOR_SHARE * torch.diag(variance(target).sqrt() / spread(source))
+    if strength is None:
+        strength = _validated_strength(source, target, groups, unit_penalty, prior, movement)
+    penalty = strength * unit_penalty
+    scatter, wanted = covariance(source), movement**2 * variance(target).sum()
+    floor = LEAST_GAIN * ((variance(target).sum() + 1e-6) / (scatter.trace() + 1e-6)).sqrt()
+
+    weights = torch.ones_like(source[:, 0])
+    for _ in range(REWEIGHTINGS):
+        weights = weights / weights.sum()
+        source_mean, target_mean = weights @ source, weights @ target
+        weighted = (source - source_mean).T * weights
+        matrix = _restored(ridge(weighted @ source, weighted @ target, penalty, prior), scatter, wanted)
+        shift = target_mean - source_mean @ matrix
+        errors = (source @ matrix + shift - target).norm(dim=1)
+        weights = 1 / (errors + 0.1 * errors.mean() + 1e-9)
+    left, gains, right = torch.linalg.svd(matrix)
+    return Regression(*(part.float() for part in (left * gains.clamp(min=floor) @ right, shift, penalty, prior, floor)))
+
+
+def _restored(matrix: Tensor, scatter: Tensor, wanted: Tensor) -> Tensor:
+    """`matrix` (..., D, D), enlarged until its output has the `wanted` total variance."""
+    reached = (matrix * (scatter @ matrix)).sum((-2, -1), keepdim=True)
+    return matrix * torch.where(reached > 1e-12, wanted / reached, 1).clamp(min=1).sqrt()
+
+
+def _validated_strength(
+    source: Tensor, target: Tensor, groups: Tensor, unit_penalty: Tensor, prior: Tensor, movement: float
+) -> float:
+    folds = groups.unique(return_inverse=True)[1] % FOLDS
+    if not folds.any():
+        return UNVALIDATED_STRENGTH
+    penalties = source.new_tensor(STRENGTHS)[:, None] * unit_penalty
+    errors = source.new_zeros(len(STRENGTHS))
+    for fold in folds.unique():
+        held = folds == fold
+        x, y = source - source[~held].mean(0), target - target[~held].mean(0)
+        scatter, cross = covariance(x[~held]), x[~held].T @ y[~held] / (~held).sum()
+        matrices = _restored(ridge(scatter, cross, penalties, prior), scatter, movement**2 * variance(y[~held]).sum())
+        errors += (x[held] @ matrices - y[held]).norm(dim=-1).sum(1)
+    return STRENGTHS[int(errors.argmin())]
