@@ -98,7 +98,8 @@ def _load(name: str, revision: str | None, layers: list[int]) -> tuple[Any, str 
         raise ValueError(f"{name} is a {config.model_type} model; it must take waveforms, as wav2vec2 and HuBERT do")
     if not layers or not all(0 <= layer <= config.num_hidden_layers for layer in layers):
         raise ValueError(f"{name} has layers 0 to {config.num_hidden_layers}, not {layers}")
-    revision = getattr(config, "_commit_hash", None) or revision
+    if not Path(name).is_dir():  # the hub's cache names a model's folder after its commit
+        revision = Path(str(transformers.utils.cached_file(name, "config.json", revision=revision))).parent.name
     config.num_hidden_layers = max(*layers, 1)
 
     verbosity = transformers.logging.get_verbosity()

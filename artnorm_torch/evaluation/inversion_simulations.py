@@ -1,7 +1,8 @@
 """The simulations of the MIMICRI paper: smooth paths, the maps that hide them, and how recovery is scored."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import torch
@@ -86,3 +87,25 @@ def align(paths: Tensor, target: Tensor) -> Tensor:
 def signal_to_noise_db(correlation: float) -> float:
     """The paper's `r² / (1 − r²)`, in decibels."""
     return 10 * math.log10(correlation**2 / (1 - correlation**2))
+
+
+def study(
+    name: str, cells: Sequence[int | str], seeds: int, fresh: bool, **options: Any
+) -> tuple[list[dict[str, Any]], Recovery]:
+    """A row of scores for each number of cells and each seed, and the last recovery.
+
+    With `fresh`, models are scored on new paths; otherwise, as in the paper, on those they were fitted to.
+    """
+    if name not in MAPS:
+        raise ValueError(f"unknown map {name!r}; choose from {', '.join(MAPS)}")
+    if not cells or seeds < 1:
+        raise ValueError("a simulation needs at least one seed and one number of cells")
+    rows, first = [], options.pop("seed", 0)
+    for count, seed in product(cells, range(first, first + seeds)):
+        recovery = recover(fit_simulation(name, seed, cells=count, **options), name, seed + fresh * 10_000)
+        r = recovery.correlation()
+        row = {"cells": count, "seed": seed, "r": r, "SNR (dB)": signal_to_noise_db(r)}
+        if recovery.collapsed.any():
+            row["r collapsed"] = recovery.correlation(recovery.collapsed)
+        rows.append(row)
+    return rows, recovery

@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 def checked_lengths(batch: Tensor, lengths: Tensor | None) -> Tensor:
-    """The lengths (B,) of `batch` (B, T, ...); None means all of it. Values are checked only where that costs no wait."""
+    """The lengths (B,) of `batch` (B, T, ...); None means all of it. Values on a GPU go unchecked: that would wait."""
     if lengths is None:
         return torch.full((batch.shape[0],), batch.shape[1], device=batch.device)
     lengths = torch.as_tensor(lengths)

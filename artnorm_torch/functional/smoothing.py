@@ -79,7 +79,7 @@ class Smoother:
         self.factor = torch.linalg.cholesky_ex(normal + torch.eye(size, device=precisions.device))[0]
 
     def windows(self, frames: Tensor) -> Tensor:
-        """`frames` (B, T, ...) cut into windows (B, N, 2·hop, ...) centred on frames 0, hop, 2·hop…, with zeros outside."""
+        """`frames` (B, T, ...) as windows (B, N, 2·hop, ...) centred on frames 0, hop, 2·hop…, padded with zeros."""
         count, device = frames.shape[1] // self.hop + 2, frames.device
         index = self.hop * torch.arange(count, device=device)[:, None] + torch.arange(2 * self.hop, device=device)
         return pad(frames, (0, 0) * (frames.ndim - 2) + (self.hop, 2 * self.hop))[:, index]

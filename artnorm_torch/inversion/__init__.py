@@ -2,17 +2,23 @@
 
 from artnorm_torch.data.features import MFCC
 from artnorm_torch.data.pretrained import PretrainedFeatures
+from artnorm_torch.inversion.calibration import MarkerHead, MarkerTracker, calibrate
 from artnorm_torch.inversion.codebook import Codebook
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend, fit_frontend
 from artnorm_torch.inversion.loss import SmoothnessLoss
 from artnorm_torch.inversion.mimicri import Mimicri
+from artnorm_torch.inversion.streaming import FrontendStream
 
 __all__ = [
     "MFCC",
     "ArticulatoryFrontend",
     "Codebook",
+    "FrontendStream",
+    "MarkerHead",
+    "MarkerTracker",
     "Mimicri",
     "PretrainedFeatures",
     "SmoothnessLoss",
+    "calibrate",
     "fit_frontend",
 ]

@@ -8,12 +8,11 @@ from torch import Tensor, nn
 
 from artnorm_torch.functional.kmeans import kmeans, nearest
 from artnorm_torch.functional.padding import full_precision, in_pieces
+from artnorm_torch.inversion.options import FitOptions
 
-KINDS = ("hard", "soft", "linear")
 MIN_VARIANCE = 1e-5  # of a cell, in a map of unit variance
 BULK = 0.97  # the share of the frames that are surely not outliers
 FRAMES_PER_CENTROID, LLOYD_STEPS = 64, 10
-SOFTNESS = {"hard": 1.0, "soft": 1.0, "linear": 1.0}  # 2·width², in mean squared distances to the nearest centroid
 FRAMES_AT_ONCE = 4096
 
 
@@ -55,7 +54,7 @@ class Codebook(nn.Module):
 
     @property
     def kind(self) -> str:
-        return "linear" if self.slopes.shape[0] == self.cells else KINDS[self.slopes.shape[0]]
+        return "linear" if self.slopes.shape[0] == self.cells else ("hard", "soft")[self.slopes.shape[0]]
 
     @property
     def variances(self) -> Tensor:
@@ -72,24 +71,37 @@ class Codebook(nn.Module):
         self.means.copy_(coefficients[: self.cells])
         self.slopes.copy_(coefficients[self.cells :].reshape(self.slopes.shape))
 
+    def with_dims(self, dims: int, variance: float) -> "Codebook":
+        """A copy of the cells over a new map of `dims` dimensions, with means of zero."""
+        codebook = Codebook(dims).to(self.centre)
+        blank = {
+            name: self.get_parameter(name).new_zeros(*self.get_parameter(name).shape[:-1], dims)
+            for name in ("means", "slopes")
+        }
+        blank["log_variances"] = torch.full_like(self.log_variances, math.log(variance))
+        codebook.load_state_dict(self.state_dict() | blank)
+        return codebook
+
     @torch.no_grad()
-    def place(self, frames: Tensor, kind: str, cells: int, outlier_distance: float | None, seed: int) -> None:
-        """Lay up to `cells` cells, none empty, over finite `frames` (N, D) in random order. Their Gaussians are N(0, 1)."""
-        exact = frames.double()
+    def place(self, frames: Tensor, kind: str, cells: int, options: FitOptions) -> None:
+        """Lay up to `cells` cells, none empty, over finite `frames` (N, D) that are in random order."""
+        exact, outlier_distance = frames.double(), options.outlier_distance
         if outlier_distance is not None:
             deviations = (exact - exact.median(0).values).abs()
             distances = (deviations / _positive(_bulk(deviations), deviations.amax(0))).norm(dim=1)
             exact = exact[distances <= outlier_distance * _positive(_bulk(distances), math.inf)]
         centre, spread = exact.mean(0), exact.std(0, correction=0)
+        if options.scaling == "shared":
+            spread = spread.square().mean().sqrt().expand_as(centre)
         varies = spread > 4 * torch.finfo(frames.dtype).eps * centre.abs()
         self.centre, self.scale = centre.to(frames), torch.where(varies, spread, math.inf).to(frames)
         points = (exact.to(frames) - self.centre) / self.scale
         self.reach = (outlier_distance or math.inf) * _positive(_bulk(points.norm(dim=1)), math.inf)
 
         points = points[: FRAMES_PER_CENTROID * max(cells, 256)]
-        centroids, labels = kmeans(points.float(), cells, LLOYD_STEPS, seed)
+        centroids, labels = kmeans(points.float(), cells, LLOYD_STEPS, options.seed)
         centroids = centroids.to(frames)
-        self.width = (SOFTNESS[kind] * (points - centroids[labels]).square().sum(1).mean()).clamp(min=1e-4)
+        self.width = (options.softness * (points - centroids[labels]).square().sum(1).mean()).clamp(min=1e-4)
         slopes = {"hard": 0, "soft": 1, "linear": len(centroids)}[kind]
         self.centroids = nn.Parameter(centroids, requires_grad=kind != "hard")
         self.means = nn.Parameter(frames.new_zeros(len(centroids), self.dims))
@@ -152,9 +164,12 @@ class Codebook(nn.Module):
 
 
 def take_saved_shapes(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    """A hook that lets a module not yet fitted load a fitted one's state, whose shapes came from the data."""
+    """A hook that lets a module load a state whose shapes came from other data, as when it is not yet fitted."""
     for name, tensor in (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)):
-        if not tensor.numel() and (saved := state.get(prefix + name)) is not None:
+        saved = state.get(prefix + name, tensor)
+        if name == "means" and saved.numel() and saved.shape[1] != module.dims:
+            raise ValueError(f"the saved map has {saved.shape[1]} dimensions, not {module.dims}")
+        if saved.shape != tensor.shape:
             tensor.data = torch.empty_like(saved, device=tensor.device)
 
 

@@ -1,9 +1,8 @@
-"""Fitting a `Mimicri`: prepared on a sample of the clips, solved from statistics of them all, then stepped by gradient."""
+"""Fitting a `Mimicri`: prepared on a sample of the clips, solved from statistics of all, then stepped by gradient."""
 
 import math
 import random
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,7 @@ from torch import Tensor
 from artnorm_torch.functional.padding import full_precision
 from artnorm_torch.functional.smoothing import Smoother
 from artnorm_torch.inversion.clips import Clip, batches, collate, draw
-from artnorm_torch.inversion.codebook import KINDS, MIN_VARIANCE
+from artnorm_torch.inversion.codebook import MIN_VARIANCE
 from artnorm_torch.inversion.loss import EQUAL_VARIANCE, Statistics
 
 if TYPE_CHECKING:
@@ -21,73 +20,9 @@ if TYPE_CHECKING:
 
 SAMPLE_FRAMES = 60_000  # held in memory, to place the cells and to estimate variances and penalties
 BATCH_FRAMES = 4096
-AUTO_CELLS = {"hard": 256, "soft": 256, "linear": 64}
-AUTO_UNKNOWNS, MAX_UNKNOWNS = 1024, 5000  # in each dimension; the solve is cubic in them
-FRAMES_PER_UNKNOWN = 10
 MAX_KURTOSIS = 40  # of a dimension that 2.5% of the frames have to themselves
 SPARE_DIMS = 20
 VARIANCE_ROUNDS, VARIANCE_UPDATES = 2, 3
-
-
-@dataclass(frozen=True)
-class FitOptions:
-    """How a `Mimicri` is fitted.
-
-    Attributes:
-        cells: how many. "auto" takes up to 256 hard or soft cells, or 64 linear ones within 1,024 unknowns.
-        kind: "hard", "soft" or "linear" (see `Codebook`). "auto" is linear, or soft where `cells` is too many for that.
-        variances: "fixed" gives all cells the same one; "learned" gives each its own.
-        outlier_distance: frames this many times further from the centre than 97% of them count as missing.
-        ridge: weight of the squared means and slopes.
-        invariance: weight of the squared change in a frame's mean when its audio is perturbed.
-        start: "solved" solves the eigenproblem, and "random" leaves all to the gradient.
-        steps: steps of Adam on the same loss, after the start.
-        learning_rate: of the first step, after which it falls to 0.
-        seed: decides the sample, the cells, the random start and the batches.
-    """
-
-    cells: int | str = "auto"
-    kind: str = "auto"
-    variances: str = "fixed"
-    outlier_distance: float | None = 4.0
-    ridge: float = 1e-6
-    invariance: float = 0.0
-    start: str = "solved"
-    steps: int = 0
-    learning_rate: float | None = None
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        choices = {"kind": ("auto", *KINDS), "variances": ("fixed", "learned"), "start": ("solved", "random")}
-        for name, allowed in choices.items():
-            if getattr(self, name) not in allowed:
-                raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}")
-        if self.cells != "auto" and not (isinstance(self.cells, int) and self.cells > 0):
-            raise ValueError(f"cells must be 'auto' or a positive whole number, not {self.cells!r}")
-        for name in ("steps", "seed"):
-            if not (isinstance(value := getattr(self, name), int) and value >= 0):
-                raise ValueError(f"{name} must be a whole number, 0 or more, not {value!r}")
-        for name, least in {"ridge": 0, "invariance": 0, "learning_rate": 0, "outlier_distance": 1}.items():
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | float) and least <= value < math.inf):
-                raise ValueError(f"{name} must be a number, {least} or more, not {value!r}")
-        if self.start == "random" and not self.steps:
-            raise ValueError("a random start needs gradient steps: give steps, such as steps=500")
-
-    def layout(self, frames: int, features: int) -> tuple[str, int]:
-        """The kind and number of cells for so many frames, each of so many features."""
-        kind = "linear" if self.kind == "auto" else self.kind
-        if isinstance(self.cells, int):
-            if self.kind == "auto" and self.cells * (features + 1) > AUTO_UNKNOWNS:
-                kind = "soft"
-            unknowns = self.cells + features * {"hard": 0, "soft": 1, "linear": self.cells}[kind]
-            if unknowns > MAX_UNKNOWNS:
-                raise ValueError(f"{self.cells} {kind} cells make {unknowns} unknowns; the limit is {MAX_UNKNOWNS}")
-            return kind, self.cells
-        if features >= MAX_UNKNOWNS:
-            raise ValueError(f"{features} features a frame are too many; the limit is {MAX_UNKNOWNS - 1}")
-        affordable = min(AUTO_UNKNOWNS, frames // FRAMES_PER_UNKNOWN) // (features + 1 if kind == "linear" else 1)
-        return kind, max(1, min(AUTO_CELLS[kind], affordable))
 
 
 class MimicriFit:
@@ -107,9 +42,8 @@ class MimicriFit:
             raise ValueError("there is nothing to fit: the data is empty, or every frame holds a NaN")
         generator = torch.Generator().manual_seed(self.options.seed)
         self.frames = frames[torch.randperm(len(frames), generator=generator)[: 4 * BATCH_FRAMES]]
-        kind, cells = self.options.layout(*frames.shape)
         with full_precision(frames):
-            self.codebook.place(self.frames, kind, cells, self.options.outlier_distance, self.options.seed)
+            self.codebook.place(self.frames, *self.options.layout(*frames.shape), self.options)
         self.codebook.log_variances.requires_grad_(self.learned)
         if self.options.start == "random":
             self.codebook.means.copy_(torch.randn(self.codebook.means.shape, generator=generator))
@@ -133,7 +67,7 @@ class MimicriFit:
         self.finish()
 
     def collate(self, clips: Sequence[Clip], perturbed: bool = False) -> Tensor:
-        """Features (V, B, T, D) on the model's device. No clips, as one process of several may get, give a NaN frame."""
+        """Features (V, B, T, D) on the model's device. A process that gets no clips has one NaN frame."""
         perturbed = perturbed and self.options.invariance > 0
         views = collate(clips, perturbed) if clips else collate(self.sample[:1], perturbed)[:, :, :1] * torch.nan
         return views.to(self.codebook.centre.device)

@@ -24,7 +24,14 @@ Recording = Tensor | str | Path | Callable[[], Tensor]
 
 # Chosen on validation sentences; see docs/inversion-results.md.
 SPEECH_OPTIONS = {"cutoff_hz": 8.0, "knee_hz": 2.0, "outlier_distance": None}
-MFCC_OPTIONS = {"kind": "soft", "ridge": 0.003, "invariance": 2.0, "perturbations": ("loudness", "pitch")}
+MFCC_OPTIONS = {
+    "kind": "soft",
+    "softness": 2.0,
+    "scaling": "shared",
+    "ridge": 0.003,
+    "invariance": 2.0,
+    "perturbations": ("loudness", "pitch"),
+}
 PRETRAINED_OPTIONS = {"kind": "linear", "cells": 1, "ridge": 0.1, "invariance": 4.0, "perturbations": ("loudness",)}
 
 
@@ -98,7 +105,7 @@ def prepare_frontend(
     Args:
         layer: of a pretrained model; see `PretrainedFeatures`.
         device: where to fit. By default, where the features are: the CPU, unless they were given as a module.
-        options: `perturbations` (names from `PERTURBATIONS`) and any of `Mimicri`'s, in place of the defaults for speech.
+        options: `perturbations` (names from `PERTURBATIONS`) and any of `Mimicri`'s, to replace the defaults.
     """
     if features == "mfcc":
         if layer is not None:

@@ -10,7 +10,8 @@ from artnorm_torch.functional.padding import checked_lengths, inside
 from artnorm_torch.functional.smoothing import Band, smooth_path
 from artnorm_torch.inversion.clips import clips_of
 from artnorm_torch.inversion.codebook import Codebook, take_saved_shapes
-from artnorm_torch.inversion.fitting import FitOptions, MimicriFit
+from artnorm_torch.inversion.fitting import MimicriFit
+from artnorm_torch.inversion.options import FitOptions
 
 
 class Mimicri(nn.Module):

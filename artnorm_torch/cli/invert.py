@@ -1,0 +1,130 @@
+"""`artnorm invert`: learn a front end from audio alone and, where there are tracks, score it."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from artnorm_torch.data.audio import resample_audio
+from artnorm_torch.data.corpus import Corpus, Entry
+from artnorm_torch.data.files import writing
+from artnorm_torch.data.loading import load_corpus
+from artnorm_torch.data.tables import write_table
+from artnorm_torch.evaluation import inversion_simulations
+from artnorm_torch.evaluation.inversion import BLIND, hold_out, probe_frontend
+from artnorm_torch.evaluation.inversion_microphones import compare_microphones
+from artnorm_torch.evaluation.inversion_plots import plot_paths, plot_simulation
+from artnorm_torch.inversion.frontend import ArticulatoryFrontend, Recording, fit_frontend, prepare_frontend
+from artnorm_torch.storage import save
+from artnorm_torch.training.inversion import train_mimicri
+
+MODEL = "frontend.safetensors"
+
+
+def run(settings: dict[str, Any], folder: Path) -> None:
+    options = {key: value for key, value in settings["model"].items() if value is not None} | {"seed": settings["seed"]}
+    if settings["simulation"]:
+        _simulate(settings["simulation"], options, folder)
+        return
+    if (settings.get("data") is None) == (settings["audio"] is None):
+        raise ValueError("give either audio=FOLDER or a corpus, such as data=simulated")
+    rate = settings["sample_rate"]
+    options |= {"sample_rate": rate, "features": settings["features"]["name"], "layer": settings["features"]["layer"]}
+    if settings["audio"] is not None:
+        _train(str(settings["audio"]), options, settings["trainer"], folder)
+        return
+
+    corpus = load_corpus(**settings["data"])
+    if settings["speaker"] is not None:
+        corpus = corpus.select(speaker=settings["speaker"])
+    if settings["microphones"]:
+        parts = hold_out(corpus.select(speaker=next(iter(corpus.speakers))), settings["holdout"])
+        rows = compare_microphones(lambda part: fit_frontend(_recordings(part, rate), **options), *parts)
+        _report(pd.DataFrame(rows), f"Correlations on unseen sentences of {next(iter(corpus.speakers))}", folder)
+        return
+    train, test = hold_out(corpus, settings["holdout"]) if settings["holdout"] else (corpus, None)
+    trained = _train(_recordings(train, rate), options, settings["trainer"], folder)
+    if trained and test:
+        _score(*trained, train, test, folder)
+
+
+def _train(
+    audio: str | list[Recording], options: dict[str, Any], trainer: dict[str, Any], folder: Path
+) -> tuple[ArticulatoryFrontend, Any] | None:
+    """The saved front end and its TensorBoard writer; None if the run stopped early, or in any process but the first."""
+    on_gpu = trainer["accelerator"] in ("auto", "gpu", "cuda") and torch.cuda.is_available()
+    device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if on_gpu else "cpu"
+    frontend, fit = prepare_frontend(audio, device=device, **options)
+    lightning_run = train_mimicri(fit, folder, **trainer | ({} if on_gpu else {"accelerator": "cpu"}))
+    if lightning_run.global_rank:
+        return None
+    if not lightning_run.finished:
+        print(f"Stopped before the end. Continue with the same settings and trainer.resume={folder}")
+        return None
+    save(frontend, folder / MODEL)
+    print(f"Saved {folder / MODEL}: {frontend.dims} dimensions at {frontend.frame_rate:g} Hz")
+    logger: Any = lightning_run.logger
+    return frontend.to(device).eval(), logger.experiment
+
+
+def _score(frontend: ArticulatoryFrontend, writer: Any, train: Corpus, test: Corpus, folder: Path) -> None:
+    rows = []
+    for speaker in (name for name in train.speakers if name in test.speakers):
+        probed = probe_frontend(frontend, *(Corpus(part.select(speaker=speaker)) for part in (train, test)))
+        figure = plot_paths(probed[BLIND], frontend.frame_rate, speaker) if not rows else None
+        rows.append({"speaker": speaker} | {method: result.correlation for method, result in probed.items()})
+        if figure:
+            writer.add_figure("paths", figure, close=False)
+            _save_figure(figure, folder / "paths.png")
+    if not rows:
+        print("Not scored: no speaker has both training and held-out sentences.")
+        return
+    scores = pd.DataFrame(rows)
+    means = scores.drop(columns="speaker").mean()
+    for method, mean in means.items():
+        writer.add_scalar(f"r/{method}", mean)
+    writer.flush()
+    if len(rows) > 1:
+        scores.loc[len(scores)] = ["mean", *means]
+    _report(scores, "Correlation with measured movement on unseen sentences, through an affine probe", folder)
+
+
+def _simulate(simulation: dict[str, Any], options: dict[str, Any], folder: Path) -> None:
+    if fixed := sorted(options.keys() & {"dims", "cutoff_hz", "perturbations"}):
+        raise ValueError(f"model.{fixed[0]} does not apply to the paper's simulations")
+    cells = [options.pop("cells")] if "cells" in options else simulation["cells"]
+    rows, recovery = inversion_simulations.study(
+        simulation["map"], cells, simulation["seeds"], simulation["fresh"], **options
+    )
+    scores = pd.DataFrame(rows)
+    write_table(scores, folder / "scores.csv")
+    _save_figure(plot_simulation(recovery, scores), folder / "simulation.png")
+    summary = scores.drop(columns="seed").groupby("cells", sort=False).agg(["min", "max"])
+    print(f"{simulation['map']}, {simulation['seeds']} seeds\n{summary.round(4).to_string()}\nWrote {folder}")
+
+
+def _report(scores: pd.DataFrame, title: str, folder: Path) -> None:
+    write_table(scores, folder / "scores.csv")
+    print(f"{title}\n{scores.to_string(index=False, float_format='{:.3f}'.format)}")
+
+
+def _save_figure(figure: Figure, path: Path) -> None:
+    with writing(path) as partial_path:
+        figure.savefig(partial_path, format="png", dpi=110)
+
+
+def _recordings(corpus: Corpus, sample_rate: int) -> list[Recording]:
+    """Calls that read each utterance's audio, so that the corpus stays on disk."""
+    return [partial(_waveform, entry, sample_rate) for entry in corpus.entries]
+
+
+def _waveform(entry: Entry, sample_rate: int) -> Tensor:
+    utterance = entry.read()
+    if utterance.waveform is None or utterance.sample_rate is None:
+        raise ValueError(f"{entry.speaker}'s {entry.item} has no audio, and inversion learns from audio")
+    return resample_audio(utterance.waveform, utterance.sample_rate, sample_rate)

@@ -1,0 +1,79 @@
+"""The choices in fitting a `Mimicri`."""
+
+import math
+from dataclasses import dataclass
+
+AUTO_CELLS = {"hard": 256, "soft": 256, "linear": 64}
+AUTO_UNKNOWNS, MAX_UNKNOWNS = 1024, 5000  # in each dimension; the solve is cubic in them
+FRAMES_PER_UNKNOWN = 10
+CHOICES = {
+    "kind": ("auto", *AUTO_CELLS),
+    "variances": ("fixed", "learned"),
+    "scaling": ("each", "shared"),
+    "start": ("solved", "random"),
+}
+LEAST = {"softness": 0.01, "outlier_distance": 1, "ridge": 0, "invariance": 0, "learning_rate": 0}
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """How a `Mimicri` is fitted.
+
+    Attributes:
+        cells: how many. "auto" takes up to 256 hard or soft cells, or 64 linear ones within 1,024 unknowns.
+        kind: "hard", "soft" or "linear" (see `Codebook`). "auto" is linear, or soft where `cells` is too many for that.
+        variances: "fixed" gives all cells the same one; "learned" gives each its own.
+        softness: how far soft and linear cells overlap, in mean squared distances to the nearest centroid.
+        scaling: "each" standardizes every feature; "shared" keeps their proportions, for features of one unit.
+        outlier_distance: frames this many times further from the centre than 97% of them count as missing.
+        ridge: weight of the squared means and slopes.
+        invariance: weight of the squared change in a frame's mean when its audio is perturbed.
+        start: "solved" solves the eigenproblem, and "random" leaves all to the gradient.
+        steps: steps of Adam on the same loss, after the start.
+        learning_rate: of the first step, after which it falls to 0.
+        seed: decides the sample, the cells, the random start and the batches.
+    """
+
+    cells: int | str = "auto"
+    kind: str = "auto"
+    variances: str = "fixed"
+    softness: float = 16.0
+    scaling: str = "each"
+    outlier_distance: float | None = 4.0
+    ridge: float = 1e-6
+    invariance: float = 0.0
+    start: str = "solved"
+    steps: int = 0
+    learning_rate: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, allowed in CHOICES.items():
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}")
+        if self.cells != "auto" and not (isinstance(self.cells, int) and self.cells > 0):
+            raise ValueError(f"cells must be 'auto' or a positive whole number, not {self.cells!r}")
+        for name in ("steps", "seed"):
+            if not (isinstance(value := getattr(self, name), int) and value >= 0):
+                raise ValueError(f"{name} must be a whole number, 0 or more, not {value!r}")
+        for name, least in LEAST.items():
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, int | float) and least <= value < math.inf):
+                raise ValueError(f"{name} must be a number, {least} or more, not {value!r}")
+        if self.start == "random" and not self.steps:
+            raise ValueError("a random start needs gradient steps: give steps, such as steps=500")
+
+    def layout(self, frames: int, features: int) -> tuple[str, int]:
+        """The kind and number of cells for so many frames, each of so many features."""
+        kind = "linear" if self.kind == "auto" else self.kind
+        if isinstance(self.cells, int):
+            if self.kind == "auto" and self.cells * (features + 1) > AUTO_UNKNOWNS:
+                kind = "soft"
+            unknowns = self.cells + features * {"hard": 0, "soft": 1, "linear": self.cells}[kind]
+            if unknowns > MAX_UNKNOWNS:
+                raise ValueError(f"{self.cells} {kind} cells make {unknowns} unknowns; the limit is {MAX_UNKNOWNS}")
+            return kind, self.cells
+        if features >= MAX_UNKNOWNS:
+            raise ValueError(f"{features} features a frame are too many; the limit is {MAX_UNKNOWNS - 1}")
+        affordable = min(AUTO_UNKNOWNS, frames // FRAMES_PER_UNKNOWN) // (features + 1 if kind == "linear" else 1)
+        return kind, max(1, min(AUTO_CELLS[kind], affordable))

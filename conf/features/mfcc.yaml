@@ -1,0 +1,2 @@
+name: mfcc
+layer: null
