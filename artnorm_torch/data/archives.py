@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from artnorm_torch.data.corpus import Corpus, Speaker, Utterance
 from artnorm_torch.data.delimited import read_records
 from artnorm_torch.data.files import reading
+from artnorm_torch.data.formats.matrix import read_archive
 from artnorm_torch.data.track import Track
 
 ARRAYS = ("tokens", "lengths", "positions")
@@ -29,7 +29,8 @@ def open_archives(root: Path, markers: Sequence[str], rate: float) -> Corpus:
 
 
 def _tokens(path: Path, markers: tuple[str, ...], rate: float) -> list[Utterance]:
-    with reading(path), np.load(path) as archive:
+    with reading(path):
+        archive = read_archive(path)
         if absent := [name for name in ARRAYS if name not in archive]:
             raise ValueError(f"a token archive holds {', '.join(ARRAYS)}, but this has no {absent[0]}")
         tokens, lengths, positions = (archive[name] for name in ARRAYS)

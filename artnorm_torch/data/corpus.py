@@ -113,7 +113,7 @@ def entry_name(entry: Entry) -> str:
 
 def fault_line(entry: Entry, error: Exception) -> str:
     """`error` in one line that names the utterance, once."""
-    name, cause = entry_name(entry), " ".join(str(error).split())
+    name, cause = entry_name(entry), str(error)
     return cause if cause.startswith(name) else f"{name}: {cause}"
 
 

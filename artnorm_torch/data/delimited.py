@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +14,25 @@ import pandas as pd
 
 DELIMITERS = ("\t", ";", ",", "|", " ")
 TITLE_LINES = 100  # how far down the header is looked for
+LINE = re.compile(rb"[^\r\n]*(\r\n?|\n|$)")
 MISSING = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none")
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def read_text(path: Path) -> str:
     """The text of a UTF-8 file, with plain newlines."""
+    return decode(path.read_bytes())
+
+
+def decode(data: bytes) -> str:
+    """UTF-8 `data` as text, with plain newlines."""
     try:
-        text = path.read_text("utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError("not UTF-8 text; if it is a table, save it with the UTF-8 encoding (CSV UTF-8)") from error
     if "\0" in text:
         raise ValueError("not UTF-8 text: it holds null bytes")
-    return text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -36,36 +43,41 @@ def split(line: str, delimiter: str) -> list[str]:
 
 
 def are_numbers(cells: Sequence[str]) -> bool:
-    """Whether the cells make a row of data: two or more, each a number or missing."""
-    return len(cells) > 1 and any(cells) and all(NUMBER.fullmatch(c) or c.lower() in MISSING for c in cells)
+    """Whether the cells make a row of data. Most being numbers is enough, so that one with a fault is not a title."""
+    filled = [cell for cell in cells if cell]
+    count = sum(bool(NUMBER.fullmatch(cell)) or cell.lower() in MISSING for cell in filled)
+    return len(cells) > 1 and count > len(filled) / 2
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """The lines of a table, from its first row on.
+    """A table of numbers, from its first row on. It stays in bytes, which pandas parses without a copy.
 
     Attributes:
         first: the cells of the header or, where there is none, of the first row of numbers.
-        lines: the rows of data.
-        offset: how many lines of the file come before `lines`.
+        body: the rows of data.
+        offset: how many lines of the file come before them.
     """
 
     first: list[str]
-    lines: list[str]
+    body: bytes
     delimiter: str
     offset: int
 
     @classmethod
-    def find(cls, text: str, is_header: Callable[[list[str]], bool] = lambda _: False, offset: int = 0) -> "Sheet":
+    def find(cls, data: bytes, is_header: Callable[[list[str]], bool] = lambda _: False, offset: int = 0) -> "Sheet":
         """The table that starts at the first header or row of numbers; what stands above it is a title."""
-        lines = text.split("\n")
-        for index, line in enumerate(lines[:TITLE_LINES]):
-            for delimiter in DELIMITERS:
-                cells = split(line, delimiter)
+        for index, match in enumerate(islice(LINE.finditer(data), TITLE_LINES)):
+            line = decode(match[0]).rstrip("\n")
+            for delimiter in (delimiter for delimiter in DELIMITERS if delimiter in line):
                 if delimiter == "," and re.search(r",\d+ +[-+]?\d", line):  # decimal commas between spaces
                     continue
-                if (header := is_header(cells)) or are_numbers(cells):
-                    return cls(cells, lines[index + header :], delimiter, offset + index + header)
+                cells = split(line, delimiter)
+                is_numbering = _is_numbering(cells)
+                if are_numbers(cells) and not is_numbering:
+                    return cls(cells, data[match.start() :], delimiter, offset + index)
+                if is_numbering or is_header(cells):
+                    return cls(cells, data[match.end() :], delimiter, offset + index + 1)
         raise ValueError("not a table of positions: it has no header such as UL_x, UL_y and no row of numbers")
 
     @property
@@ -75,10 +87,30 @@ class Sheet:
 
     def numbers(self, columns: Sequence[int], timed: bool) -> np.ndarray:
         """The (rows, columns) numbers, NaN where missing. Rows of empty cells are skipped if each row is `timed`."""
+        if self.width - 1 in columns and not self.body.endswith((b"\n", b"\r")):
+            self._check_last_number()
+        decimal = "," if self.delimiter != "," and re.search(rb"\d,\d", self.body[:5000]) else "."
+        if (values := self._as_written(columns, decimal)) is not None:
+            return values
         line_numbers, rows = self._rows(timed)
-        decimal = "," if self.delimiter != "," and re.search(r"\d,\d", "\n".join(rows[:50])) else "."
-        table = pd.read_csv(
-            io.BytesIO("\n".join(rows).encode()),
+        table = self._table("\n".join(rows).encode(), columns, decimal)
+        if len(table) != len(rows):
+            raise ValueError("a quotation mark is left open, or a cell runs over several lines")
+        if texts := [column for column, dtype in table.dtypes.items() if dtype.kind not in "fiu"]:
+            has_points = decimal == "." and any((table[c].dropna() % 1).any() for c in table if c not in texts)
+            table[texts] = _parse(table[texts], line_numbers, decimal, has_points)
+        return table[list(columns)].to_numpy(np.float64)
+
+    def _check_last_number(self) -> None:
+        """A file that was cut inside its last number shows it only in a last cell with fewer digits than those above."""
+        lines = self.body[-20_000:].splitlines()[1:]
+        digits = [len(re.sub(rb"\D", b"", line.rsplit(self.delimiter.encode(), 1)[-1])) for line in lines]
+        if len(digits) > 10 and digits[-1] < min(digits[:-1]):
+            raise ValueError("it seems cut short inside its last number; if it is whole, end it with a newline")
+
+    def _table(self, data: bytes, columns: Sequence[int] | None, decimal: str) -> pd.DataFrame:
+        return pd.read_csv(
+            io.BytesIO(data),
             sep=r"\s+" if self.delimiter == " " else self.delimiter,
             header=None,
             usecols=columns,
@@ -86,20 +118,33 @@ class Sheet:
             skipinitialspace=True,
             low_memory=False,
         )
-        if len(table) != len(rows):
-            raise ValueError("a quotation mark is left open, or a cell runs over several lines")
-        texts = [column for column, dtype in table.dtypes.items() if dtype.kind not in "fiu"]
-        if texts:
-            has_points = decimal == "." and any((table[c].dropna() % 1).any() for c in table if c not in texts)
-            table[texts] = _parse(table[texts], line_numbers, decimal, has_points)
-        return table[list(columns)].to_numpy(np.float64)
+
+    def _as_written(self, columns: Sequence[int], decimal: str) -> np.ndarray | None:
+        """The numbers of a table that is regular, as machines write it; None if its lines need looking at."""
+        is_whole = self.delimiter == " " or len(columns) == len(self.first)
+        try:
+            table = self._table(self.body, None if is_whole else columns, decimal)
+        except ValueError:
+            return None
+        values = table.to_numpy()
+        if values.dtype.kind not in "fi" or (is_whole and values.shape[1] != len(self.first)):
+            return None
+        # pandas pads a short row with NaN, and lets a long one by when it skips columns: then the cells are counted.
+        if not is_whole or np.isnan(values[:, -1]).any():
+            marks = self.body.translate(None, bytes(set(range(256)) - set(f'{self.delimiter}\n"'.encode())))
+            row = self.delimiter.encode() * (len(self.first) - 1)
+            if self.delimiter == " " or marks.rstrip(b"\n") != b"\n".join([row] * len(values)):
+                return None
+            if np.isnan(values).all(1).any():
+                return None
+        return values[:, np.searchsorted(table.columns, columns)].astype(np.float64, copy=False)
 
     def _rows(self, timed: bool) -> tuple[list[int], list[str]]:
         """The lines that hold data, and their numbers. Each must have the table's width."""
         delimiter, width, padding = self.delimiter, self.width, self.delimiter + ' \t"'
-        numbers, rows, blank = [], [], 0
-        for number, line in enumerate(self.lines, self.offset + 1):
-            if not line.strip(padding) or line[0] == "#":
+        numbers, rows, longer, blank = [], [], [], 0
+        for number, line in enumerate(decode(self.body).split("\n"), self.offset + 1):
+            if not line.strip(padding) or line.startswith("# "):
                 blank = blank or (number if delimiter != " " and line[:1] in (delimiter, '"') else 0)
                 continue
             if blank and not timed:
@@ -109,15 +154,25 @@ class Sheet:
                 )
             if delimiter == " " or line.count(delimiter) != width - 1:
                 cells = split(line, delimiter)
-                if len(cells) < width or any(cells[max(width, len(self.first)) :]):
+                if len(cells) > len(self.first):
+                    longer.append((number, len(cells)))
+                if len(cells) < width or any(cells[len(self.first) :]):
                     raise ValueError(
                         f"line {number} has {len(cells)} cells, not {width}: it is cut short or misaligned"
                     )
             numbers.append(number)
             rows.append(line)
+        if 0 < len(longer) < len(rows):  # a delimiter that ends every line is harmless
+            raise ValueError(f"line {longer[0][0]} has {longer[0][1]} cells, not {width}: it is misaligned")
         if not rows:
             raise ValueError("it has a header but no frames")
         return numbers, rows
+
+
+def _is_numbering(cells: Sequence[str]) -> bool:
+    """Whether the cells are 0, 1, 2, …, the header that pandas gives to nameless columns."""
+    filled = [cell for cell in cells if cell]
+    return len(filled) > 2 and all(cell == str(index) for index, cell in enumerate(filled))
 
 
 def _parse(table: pd.DataFrame, line_numbers: list[int], decimal: str, has_points: bool) -> np.ndarray:
@@ -163,9 +218,14 @@ def read_records(
     reader = csv.reader(
         (line + "\n" for line in lines[index + 1 :]), delimiter=delimiter, skipinitialspace=True, strict=True
     )
+    try:
+        rows = [(index + 1 + reader.line_num, [tidy(cell) for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise ValueError(
+            f"a quotation mark is left open or misplaced, at or before line {index + 1 + reader.line_num}"
+        ) from error
     records = {}
-    for row in reader:
-        number, cells = index + 1 + reader.line_num, [tidy(cell) for cell in row]
+    for number, cells in rows:
         if not any(cells) or names(cells) == header:
             continue
         if any(cells[len(header) :]):

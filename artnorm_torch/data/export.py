@@ -66,8 +66,10 @@ def run_jobs(jobs: Iterable[Job]) -> Iterator[str | None]:
     for job in jobs:
         try:
             utterance = job.entry.read()
-            audio = {"waveform": utterance.waveform, "sample_rate": utterance.sample_rate}
-            write_track(job.output, job.change(utterance.track), labels=utterance.tiers or utterance.labels, **audio)
+            track, labels = job.change(utterance.track), utterance.tiers or utterance.labels
+            write_track(
+                job.output, track, waveform=utterance.waveform, sample_rate=utterance.sample_rate, labels=labels
+            )
         except (ValueError, OSError) as error:
             yield fault_line(job.entry, error)
         else:

@@ -15,7 +15,7 @@ def reading(path: str | Path) -> Iterator[Path]:
     try:
         yield path
     except Exception as error:
-        cause = " ".join(str(error).split()) or type(error).__name__
+        cause = " ".join(line.strip() for line in str(error).splitlines()) or type(error).__name__
         raise ValueError(cause if cause.startswith(str(path)) else f"{path}: {cause}") from error
 
 

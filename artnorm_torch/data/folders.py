@@ -86,6 +86,10 @@ def open_folder(
     found: dict[str, Speaker] = {}
     named, opened = {path: _fields(path, name) for path in paths}, set(paths)
     everyone = {fields["speaker"] for fields in named.values()}
+    if strays := [key for key, own in (speakers or {}).items() if key not in everyone and set(own or ()) - {"sex"}]:
+        raise ValueError(
+            f"the data config has options for {strays[0]}, but the speakers are {', '.join(sorted(everyone))}"
+        )
     # If a name is unknown, all are opened, so that `Corpus.select` can list them.
     wanted = set(_listed(only)) if only and set(_listed(only)) <= everyone else everyone
     for path, fields in named.items():

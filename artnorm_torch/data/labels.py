@@ -21,6 +21,8 @@ def read_tiers(path: str | Path) -> Tiers:
         readers = {".textgrid": _read_textgrid, ".lab": _read_lab, ".trans": _read_trans}
         if path.suffix.lower() not in readers:
             raise ValueError("labels are read from .TextGrid, .lab and .trans files")
+        if not path.stat().st_size:
+            raise ValueError("the file is empty")
         return readers[path.suffix.lower()](path)
 
 

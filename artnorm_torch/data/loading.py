@@ -106,7 +106,8 @@ def combine(parts: Mapping[str, Mapping[str, Any]], shared_items: bool = False) 
             continue
         settings = resolve_config(**part)
         prefix, lead = settings.pop("prefix", ""), "" if shared_items else f"{name}/"
-        corpus = load_corpus(**settings | {"common_names": settings.get("common_names") or True})
+        settings["common_names"] = settings.get("common_names") or True
+        corpus = load_corpus(**settings)
         if clashes := [speaker for speaker in corpus.speakers if prefix + speaker in speakers]:
             raise ValueError(f"two parts have a speaker {clashes[0]}; give {name} a prefix for its speakers' names")
         speakers |= {prefix + speaker: facts for speaker, facts in corpus.speakers.items()}

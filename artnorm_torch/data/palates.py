@@ -1,5 +1,6 @@
 """Palate outlines: tables of points, or a sensor drawn along the palate."""
 
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +8,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from artnorm_torch.data.delimited import Sheet, read_text
+from artnorm_torch.data.delimited import Sheet
 from artnorm_torch.data.files import reading
 from artnorm_torch.data.formats import read_track, to_track
 from artnorm_torch.data.formats.recording import Recording, evenly_spaced
 
-# What the ends of the corpora's own file names say: the unit and the axes.
-CORPORA = {"_pal.dat": ("mm", ("-x", "y")), "pal.dat": ("um", ("x", "y"))}  # MOCHA-TIMIT, XRMB
+# The corpora's own file names, which give the unit and the axes.
+CORPORA = {"[fm][a-z][a-z][a-z][0-9]_pal.dat": ("mm", ("-x", "y")), "pal.dat": ("um", ("x", "y"))}  # MOCHA-TIMIT, XRMB
 
 
 def read_palate(path: str | Path, channel: str | int | None = None, **options: Any) -> Tensor:
@@ -24,16 +25,17 @@ def read_palate(path: str | Path, channel: str | int | None = None, **options: A
         options: `read_track`'s. XRMB's PAL.DAT and MOCHA's *_pal.dat need none; another table needs its `unit`.
     """
     if channel is not None:
-        trace = read_track(path, **options | {"markers": {"palate": channel}}).positions[:, 0]
+        options["markers"] = {"palate": channel}
+        trace = read_track(path, **options).positions[:, 0]
         points = pd.DataFrame(trace.numpy(), columns=["x", "y"]).dropna()
         highest = points.groupby(points["x"].round())["y"].idxmax()  # in each millimetre from back to front
         return torch.tensor(points.loc[highest].to_numpy())
 
     with reading(path) as path:
-        sheet = Sheet.find(read_text(path))
+        sheet = Sheet.find(path.read_bytes())
         if sheet.width not in (2, 3):
             raise ValueError(f"a palate has 2 or 3 columns, not {sheet.width}; for a traced one, give its channel")
-        unit, axes = next((facts for end, facts in CORPORA.items() if path.name.lower().endswith(end)), (None, None))
+        unit, axes = next((facts for name, facts in CORPORA.items() if fnmatch(path.name.lower(), name)), (None, None))
         values = sheet.numbers(range(sheet.width), timed=True)
         recording = Recording(values, evenly_spaced(1, sheet.width), rate=1, unit=unit, axes=axes)
         outline = to_track(recording, **options).positions[:, 0]
@@ -42,5 +44,5 @@ def read_palate(path: str | Path, channel: str | int | None = None, **options: A
 
 def palate_beside(track: Path) -> Path | None:
     """The palate that XRMB or MOCHA-TIMIT keeps in a track's folder."""
-    name = "pal.dat" if track.suffix.lower() == ".txy" else f"{track.stem.split('_')[0].lower()}_pal.dat"
+    name = {".txy": "pal.dat", ".ema": f"{track.stem.split('_')[0].lower()}_pal.dat"}.get(track.suffix.lower())
     return next((path for path in track.parent.iterdir() if path.name.lower() == name), None)

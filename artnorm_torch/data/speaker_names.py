@@ -21,7 +21,7 @@ def named_speaker(path: Path, speakers: Iterable[str]) -> str | None:
     leading = (
         name
         for name in names
-        if re.match(rf"(usctimit_ema_)?{re.escape(name)}($|[\W_]|(?<=\d)\D|(?<=\D)\d)", stem, re.IGNORECASE)
+        if re.match(rf"(usctimit_ema_)?{re.escape(name)}($|[\W_]|(?<=\d)\D|(?<=\D)\d)", stem)
         or re.fullmatch(rf"(?=[A-Z]{{3}}){re.escape(name)}(?<=^...)[A-Z]{{2,3}}\d+", stem)
     )
     in_folders = (name for folder in folders for name in names if name.casefold() == folder.casefold())

@@ -38,6 +38,8 @@ class Track:
             )
         if repeated := [name for name, count in Counter(self.markers).items() if count > 1]:
             raise ValueError(f"marker names must differ, but {repeated[0]} is repeated")
+        if not math.isfinite(self.start):
+            raise ValueError(f"a track's start must be a number of seconds, not {self.start}")
         if not 0 < self.rate < math.inf:
             raise ValueError(f"a track's rate must be a positive number of frames a second, not {self.rate}")
 

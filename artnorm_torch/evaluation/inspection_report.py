@@ -72,7 +72,7 @@ def plot_mouths(mouths: Mapping[str, Mouth]) -> Figure:
     half = 0.55 * max(10, *(max(box.width, box.height / 0.75) for box in boxes if math.isfinite(box.width)))
     for axes, box in zip(figure.axes, boxes, strict=True):
         if math.isfinite(box.width):
-            forward, up = (box.min + box.max) / 2
+            forward, up = box.get_points().mean(0)
             axes.set(xlim=(forward - half, forward + half), ylim=(up - 0.75 * half, up + 0.75 * half))
     return figure
 

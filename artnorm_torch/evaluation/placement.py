@@ -11,7 +11,9 @@ import pandas as pd
 
 from artnorm_torch.data.markers import common_name
 
-SLIP_MM, SLIP_FACTOR = 6.0, 4.0  # a sensor has slipped if it is this far off, and this many times further than usual
+SLIP_MM = 6.0  # a sensor has slipped if it is this far from its usual place,
+USUAL_FACTOR = 4.0  # and this many times further than it usually is,
+ALONE_FACTOR = 2.0  # or this many times further both than that and than any other sensor is then
 LEAST_UTTERANCES = 5
 LEAST_SPEAKERS = 3
 MISPLACED_MM = 20.0  # from where other speakers have it: more than anatomy and gluing explain
@@ -32,8 +34,10 @@ ORDER = [
 def slipped(places: pd.DataFrame) -> pd.DataFrame:
     """How far each marker (a column) is from its usual place in each of one speaker's utterances; NaN if not far."""
     offsets = (places - centre(places)).abs()
-    is_far = (offsets > SLIP_MM) & (offsets > SLIP_FACTOR * offsets.median())
-    return offsets.where(is_far & (offsets.count() >= LEAST_UTTERANCES))
+    runner_up = offsets.where(offsets.rank(axis=1, ascending=False) >= 2).max(axis=1)
+    is_alone = offsets.gt(ALONE_FACTOR * runner_up, axis=0) & (offsets > ALONE_FACTOR * offsets.median())
+    stands_out = is_alone | (offsets > USUAL_FACTOR * offsets.median())
+    return offsets.where((offsets > SLIP_MM) & stands_out & (offsets.count() >= LEAST_UTTERANCES))
 
 
 def centre(places: pd.DataFrame) -> pd.Series:

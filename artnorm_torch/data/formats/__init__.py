@@ -156,7 +156,7 @@ def to_track(
 def _on_bite_plane(
     recording: Recording, sensors: list[Sensor], bite_plate: BitePlate, axes: Sequence[str] | None
 ) -> np.ndarray:
-    plate = bite_plate if isinstance(bite_plate, Mapping) else {"file": bite_plate}
+    plate: Mapping[str, Any] = bite_plate if isinstance(bite_plate, Mapping) else {"file": bite_plate}
     if "file" not in plate or set(plate) - {"file", "sensors"}:
         raise ValueError("bite_plate= must be a file, or {file: ..., sensors: [front, back, side]}")
     with reading(plate["file"]) as path:

@@ -48,7 +48,8 @@ def find(recording: Recording, channel: Channel) -> Sensor:
         if isinstance(channel, str | int) or len(channel) not in (2, 3) or not all(1 <= c <= count for c in channel):
             raise ValueError(f"markers= must give each marker's 2 or 3 columns, from 1 to {count}, not {channel}")
         return {axis: column - 1 for axis, column in zip("xyz", channel, strict=False)}
-    name = _named(recording, f"ch{int(str(channel))}" if str(channel).isdecimal() else str(channel))
+    number = re.fullmatch(r"(\d+)([.,]0+)?", str(channel))
+    name = _named(recording, f"ch{int(number[1])}" if number else str(channel))
     if name is None:
         raise ValueError(f"it has no channel {channel}; it has {', '.join(recording.sensors)}")
     return recording.sensors[name]

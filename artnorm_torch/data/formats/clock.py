@@ -1,5 +1,7 @@
 """From time stamps that jitter and skip to a uniform clock."""
 
+import statistics
+
 import numpy as np
 
 GAP_STEPS = 1.75  # a step this many times the usual one has lost frames
@@ -9,11 +11,13 @@ MOST_LOST_FRAMES = 1_000_000
 
 def uniform_clock(times: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, float]:
     """`positions` (T, P, 2) on a clock that starts at the first of `times` (T,), with NaN in gaps, and its rate."""
+    if not (known := np.isfinite(times)).all():
+        raise ValueError(f"frame {known.argmin() + 1} has no time")
     times = times.astype(np.float64) - float(times[0])
     steps = np.diff(times)
-    if not (forward := (steps > 0) & (steps < np.inf)).all():
-        raise ValueError(f"the time is missing or does not increase at frame {forward.argmin() + 2}")
-    usual = np.quantile(steps[:: len(steps) // 1000 + 1], 0.5, method="lower")
+    if not (forward := steps > 0).all():
+        raise ValueError(f"the time does not increase at frame {forward.argmin() + 2}")
+    usual = statistics.median_low(steps[:: len(steps) // 200 + 1].tolist())
     step = steps[steps < GAP_STEPS * usual].mean()
     if times[-1] / step > len(times) + MOST_LOST_FRAMES:
         raise ValueError(f"the time jumps by {steps.max():g} s at frame {steps.argmax() + 2}, too long for a gap")

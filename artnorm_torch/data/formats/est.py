@@ -82,7 +82,7 @@ def _count(header: dict[str, str], key: str) -> int:
 def _frames(data: bytes, offset: int, header: dict[str, str], frames: int, width: int) -> np.ndarray:
     claim = f"the header claims {frames} frames of {width} numbers"
     if header.get("DataType") == "ascii":
-        sheet = Sheet.find(data[offset:].decode().replace("\t", " "), offset=data.count(b"\n", 0, offset))
+        sheet = Sheet.find(data[offset:].replace(b"\t", b" "), offset=data.count(b"\n", 0, offset))
         numbers = sheet.numbers(range(sheet.width), timed=True)
         if numbers.shape != (frames, width):
             raise ValueError(f"it is cut short or damaged: {claim}, but it holds {len(numbers)} of {sheet.width}")

@@ -1,5 +1,6 @@
 """NumPy arrays (.npy) and archives (.npz), and the bare matrices that MATLAB files can hold too."""
 
+import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from artnorm_torch.data.files import writing
 from artnorm_torch.data.formats.recording import Recording, evenly_spaced
 from artnorm_torch.data.track import Track
 
-NPY_MAGIC, NPZ_MAGIC = b"\x93NUMPY", b"PK\x03\x04"
+NPY_MAGIC = b"\x93NUMPY"
 
 
 def from_array(array: np.ndarray) -> Recording:
@@ -45,10 +46,17 @@ def read_npy(path: Path) -> Recording:
     return from_array(np.asarray(array))
 
 
+def read_archive(path: Path) -> dict[str, np.ndarray]:
+    """The arrays of a .npz file."""
+    if not zipfile.is_zipfile(path):
+        raise ValueError("it is cut short, or not a NumPy archive")
+    with np.load(path) as archive:
+        return dict(archive)
+
+
 def read_npz(path: Path) -> Recording:
     """An archive as `write_npz` leaves it, or of one matrix."""
-    with np.load(path) as archive:
-        variables = dict(archive)
+    variables = read_archive(path)
     if "lengths" in variables:
         raise ValueError("it holds many tokens, not one track: open its folder as a corpus, with data=xrmb_vowels")
     recording = from_variables(variables)

@@ -114,7 +114,8 @@ def _labels(tier: Any) -> list[Label]:
         return []
     texts = tier["LABEL"] if isinstance(tier["LABEL"], list) else [tier["LABEL"]]
     spans = np.reshape(tier["OFFS"], (-1, 2)).tolist()
-    return [Label(*span, text if isinstance(text, str) else "") for span, text in zip(spans, texts, strict=True)]
+    texts = [text if isinstance(text, str) else "" for text in texts]
+    return [Label(start, end, text) for (start, end), text in zip(spans, texts, strict=True)]
 
 
 def _struct_array(elements: list[dict[str, Any]]) -> np.ndarray:

@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from artnorm_torch.data.delimited import Sheet, are_numbers, read_text, tidy
+from artnorm_torch.data.delimited import Sheet, are_numbers, tidy
 from artnorm_torch.data.files import writing
 from artnorm_torch.data.formats.columns import column_titles, coordinate, named_sensors
 from artnorm_torch.data.formats.ndi import is_ndi_header, read_ndi
@@ -23,11 +24,13 @@ LONGEST_STEP = 0.1  # seconds: a time without a unit that steps further is likel
 
 def read_table(path: Path) -> Recording:
     """Named columns with or without a time, an NDI Wave table, or bare numbers."""
-    sheet = Sheet.find(read_text(path), _is_header)
+    sheet = Sheet.find(path.read_bytes(), _is_header)
     if is_ndi_header(sheet.first):
         return read_ndi(path, sheet)
     if are_numbers(sheet.first):
-        return Recording(sheet.numbers(range(len(sheet.first)), timed=False))
+        values = sheet.numbers(range(len(sheet.first)), timed=False)
+        ends_in_delimiter = np.isnan(values[:, sheet.width :]).all()
+        return Recording(values[:, : sheet.width] if ends_in_delimiter else values)
 
     titles = [re.sub(r"^'(?=[-+=@])", "", tidy(title)) for title in sheet.first]  # `write_csv` guards formulas
     sensors, unit = named_sensors(titles)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from artnorm_torch.data.delimited import Sheet, read_text
+from artnorm_torch.data.delimited import Sheet
 from artnorm_torch.data.formats.recording import Recording, evenly_spaced
 
 PELLETS = ("UL", "LL", "T1", "T2", "T3", "T4", "MNI", "MNM")
@@ -14,11 +14,12 @@ MISSING = 1_000_000
 
 def read_xrmb(path: Path) -> Recording:
     """Each line is the time in microseconds, then each pellet's x and y in micrometres."""
-    sheet = Sheet.find(read_text(path))
+    sheet = Sheet.find(path.read_bytes())
     if sheet.width != COLUMNS:
         raise ValueError(f"an XRMB track has {COLUMNS} columns, but this has {sheet.width}")
     numbers = sheet.numbers(range(COLUMNS), timed=True)
     if (np.rint(numbers) != numbers).any():
         raise ValueError("an XRMB track holds whole micrometres, but this has fractions or empty cells")
-    values = np.where(np.abs(numbers[:, 1:]) >= MISSING, np.nan, numbers[:, 1:])
+    values = numbers[:, 1:]
+    values[values >= MISSING] = np.nan
     return Recording(values, evenly_spaced(PELLETS, 2), times=numbers[:, 0] / 1e6, unit="um")

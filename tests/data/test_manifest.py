@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+import soundfile
+
+import artnorm_torch as an
+
+CLEAN = (
+    "speaker,sex,item,track,audio,rate,unit,markers,mood\n"
+    "Zoë,F,good day,my data/é.npy,a.wav,62.5,cm,UL TT,glad\n"
+    "Bo,M,good day,b.npy,,100,mm,TT=2 UL=1,sad\n"
+)
+VARIANTS = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace("62.5", "62,5"),
+    "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n").replace("/", "\\"),
+    "other titles": CLEAN.replace(
+        "speaker,sex,item,track,audio,rate", "Speaker ID,GENDER,Item,Track file,WAV,Rate (Hz)"
+    ),
+    "title and blank rows": "Study 2,,\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
+    "padding": CLEAN.replace(",", " , "),
+    "decomposed accents": CLEAN.replace("ë", "e\u0308").replace("é", "e\u0301"),
+    "words for sex": CLEAN.replace(",F,", ",female,").replace(",M,", ",m,"),
+}
+
+
+@pytest.fixture
+def load(tmp_path):
+    (tmp_path / "my data").mkdir()
+    for name in ("my data/é.npy", "b.npy"):
+        np.save(tmp_path / name, np.arange(1, 201).reshape(50, 2, 2))
+    soundfile.write(tmp_path / "a.wav", np.zeros(8000), 8000)
+
+    def load(text):
+        (tmp_path / "list.csv").write_bytes(text.encode())
+        return an.load_corpus(tmp_path / "list.csv")
+
+    return load
+
+
+@pytest.mark.parametrize("text", VARIANTS.values(), ids=VARIANTS)
+def test_a_manifest_reads_the_same_however_it_is_saved(load, text):
+    corpus = load(text)
+    assert {name: speaker.sex for name, speaker in corpus.speakers.items()} == {"Zoë": "F", "Bo": "M"}
+    assert [
+        (u.item, u.tags, u.track.rate, u.sample_rate, u.track.select(["TT"]).positions[0, 0, 0]) for u in corpus
+    ] == [
+        ("good day", {"mood": "glad"}, 62.5, 8000, 30),
+        ("good day", {"mood": "sad"}, 100, None, 3),
+    ]
+
+
+def test_a_row_can_be_part_of_a_recording(load):
+    (utterance,) = load("speaker,item,track,audio,rate,unit,start,end\nBo,a,b.npy,a.wav,100,mm,0.105,0.2\n")
+    assert (len(utterance.waveform), len(utterance.track), utterance.track.positions[0, 0, 0]) == (760, 9, 45)
+    assert utterance.track.start == pytest.approx(0.005)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("item", "thing", "no column 'item'"),
+        ("mood", "file", "two columns mean 'track'"),
+        ("Bo,M", ",M", "line 3 has no speaker"),
+        ("Bo,M", "Zoë,M", "line 3: Zoë's sex is M, but F above"),
+        ("Bo,M", "zoë,F", "differ only in letter case"),
+        ("M,good", "M,Good", "differ only in letter case"),
+        ("62.5", "62,5", "line 2 has more cells"),
+        ("100", "1.250", "thousands separator"),
+        ("100", "fast", "line 3: its rate must be a number"),
+        ("b.npy", "my data/é.npy", "listed twice"),
+        ("glad", '"glad', "quotation mark"),
+    ],
+)
+def test_a_faulty_manifest_is_refused_with_the_cause(load, old, new, cause):
+    with pytest.raises(ValueError, match=f"list.csv: .*{cause}"):
+        load(CLEAN.replace(old, new))
