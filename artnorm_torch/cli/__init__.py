@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -35,23 +37,19 @@ def main() -> None:
         sys.exit(f"artnorm: unknown command {command!r}; choose from {', '.join(COMMANDS)}")
 
     import hydra
-    from hydra.errors import HydraException
-    from omegaconf.errors import OmegaConfBaseException
 
     arguments, traceback_wanted = sys.argv, os.environ.get("HYDRA_FULL_ERROR") == "1"
 
     def task(config: Any) -> None:
         sys.argv = arguments
-        _run(command, config)
+        with _one_line_errors(command, traceback_wanted):
+            _run(command, config)
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, where it would print many lines and exit
     sys.argv = [f"artnorm {command}", *options]
     try:
-        hydra.main("pkg://artnorm_torch.conf", command, version_base="1.3")(task)()
-    except (ValueError, OSError, ImportError, HydraException, OmegaConfBaseException) as error:
-        if traceback_wanted:
-            raise
-        sys.exit(f"artnorm {command}: {_one_line(error)}")
+        with _one_line_errors(command, traceback_wanted):
+            hydra.main("pkg://artnorm_torch.conf", command, version_base="1.3")(task)()
     finally:
         sys.argv = arguments
         if not traceback_wanted:
@@ -68,6 +66,15 @@ def _run(command: str, config: Any) -> None:
     import_module(f"{__name__}.{command}").run(settings, Path(HydraConfig.get().runtime.output_dir))
 
 
-def _one_line(error: Exception) -> str:
-    message = str(error).split("Config search path:")[0].split("full_key:")[0]
-    return " ".join(message.split())
+@contextmanager
+def _one_line_errors(command: str, traceback_wanted: bool) -> Iterator[None]:
+    from hydra.errors import HydraException
+    from omegaconf.errors import OmegaConfBaseException
+
+    try:
+        yield
+    except (ValueError, OSError, ImportError, HydraException, OmegaConfBaseException) as error:
+        if traceback_wanted:
+            raise
+        message = str(error).split("Config search path:")[0].split("full_key:")[0]
+        sys.exit(f"artnorm {command}: {' '.join(line.strip() for line in message.splitlines() if line.strip())}")

@@ -15,7 +15,7 @@ from artnorm_torch.normalization.normalizer import Normalizer
 from artnorm_torch.normalization.objectives import AcousticObjective, ArticulatoryObjective, JointObjective
 from artnorm_torch.normalization.options import Options
 from artnorm_torch.normalization.orientation import check_orientation, marker_spacing
-from artnorm_torch.normalization.pairing import BY_SOUND, SpeakerPair
+from artnorm_torch.normalization.pairing import BY_TEXT, SpeakerPair
 from artnorm_torch.normalization.transforms import Transform
 
 ITERATIONS_PER_STEP = 5
@@ -55,6 +55,8 @@ class Fit(nn.Module):
             raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
         start, objective, self.tolerance, paired = METHODS[method]
         check_orientation(pair)
+        if paired and pair.pairing.kind != BY_TEXT:
+            log.warning("%s and %s are paired by %s", pair.source.speaker, pair.target.speaker, pair.pairing.kind)
         summary = {
             "pairing": pair.pairing.kind if paired else "none needed",
             "source": pair.source.summary(),
@@ -119,10 +121,7 @@ def prepare_normalizer(corpus: Corpus, source: str, target: str, method: str = "
     """Read and pair two speakers, and return the fit that `fit_normalizer` runs."""
     settings = read_options(options)
     corpus = corpus.select(speaker=[source, target])
-    fit = Fit(SpeakerPair(Frames.read(corpus, source), Frames.read(corpus, target)), method, settings)
-    if fit.normalizer.summary["pairing"] == BY_SOUND:
-        log.warning("%s and %s are paired by %s", source, target, BY_SOUND)
-    return fit
+    return Fit(SpeakerPair(Frames.read(corpus, source), Frames.read(corpus, target)), method, settings)
 
 
 def fit_normalizer(

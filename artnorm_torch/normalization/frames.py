@@ -93,10 +93,16 @@ class Frames:
         return cls.join(speaker, map(read_clip, corpus.select(speaker=speaker)))
 
     @classmethod
-    def join(cls, speaker: str, clips: Iterable[Clip], training: "Frames | None" = None) -> "Frames":
-        """Match the clips' markers by name, leaving out head references and markers that are always missing."""
+    def join(
+        cls, speaker: str, clips: Iterable[Clip], training: "Frames | None" = None, keep: tuple[str, ...] = ()
+    ) -> "Frames":
+        """Match the clips' markers by name.
+
+        They are those of `training`, or those to `keep`, or else all but head references and any that is never tracked.
+        """
         clips = [clip for clip in clips if len(clip.track)]
-        names = training.markers if training else articulators({n: 0 for clip in clips for n in clip.track.markers})
+        keep = training.markers if training else keep
+        names = keep or articulators({n: 0 for clip in clips for n in clip.track.markers})
         spans, stop = [], 0
         positions = torch.full((sum(len(clip.track) for clip in clips), len(names), 2), torch.nan)
         for item, group, track, _ in clips:
@@ -112,7 +118,7 @@ class Frames:
         mfccs = torch.cat([clip.mfccs for clip in clips])
         frames = cls(speaker, names, positions, mfccs, tuple(spans), mistracks, training)
         tracked = ~positions.isnan().all(0).all(-1)
-        return frames if training else frames.select([name for name, kept in zip(names, tracked, strict=True) if kept])
+        return frames if keep else frames.select([name for name, kept in zip(names, tracked, strict=True) if kept])
 
     def select(self, markers: Sequence[str]) -> "Frames":
         """The named markers, in the order given."""
@@ -154,6 +160,10 @@ class Frames:
     def audible(self) -> Tensor:
         """Which frames (N,) have audio."""
         return self.mfccs.isfinite().all(1)
+
+    @property
+    def seconds(self) -> float:
+        return len(self.positions) / FRAME_RATE
 
     @property
     def spectra(self) -> Tensor:

@@ -28,9 +28,6 @@ class Pairing(NamedTuple):
     target: Tensor
     kind: str
 
-    def reversed(self) -> "Pairing":
-        return Pairing(self.target, self.source, self.kind)
-
     def thinned(self, most: int) -> "Pairing":
         """At `most` this many pairs, evenly spread."""
         kept = _evenly(len(self.source), most)
@@ -56,26 +53,34 @@ class SpeakerPair:
         object.__setattr__(self, "target", target.select(markers))
 
     @cached_property
-    def pairing(self) -> Pairing:
+    def found(self) -> Pairing | None:
         """By text where any is shared, and otherwise by sound."""
-        source, target = self.source, self.target
-        pairing = self.given or pair_by_text(source, target) or pair_by_sound(source, target)
-        if pairing is None:
+        return self.given or pair_by_text(self.source, self.target) or pair_by_sound(self.source, self.target)
+
+    @property
+    def pairing(self) -> Pairing:
+        """The same, for those who cannot do without."""
+        if self.found is None:
             raise ValueError(
-                f"{source.speaker} and {target.speaker} share no item, and without audio from both their frames cannot "
-                "be paired; only shift and zscore need no pairs"
+                f"{self.source.speaker} and {self.target.speaker} share no item, and without audio from both their "
+                "frames cannot be paired; only shift and zscore need no pairs"
             )
-        return pairing
+        return self.found
 
     @cached_property
     def sample(self) -> Pairing:
         """The pairs that a fit looks at."""
         return self.pairing.thinned(FITTED_PAIRS)
 
+    def reversed(self) -> "SpeakerPair":
+        """From the target to the source, with the same pairs of frames."""
+        return SpeakerPair(
+            self.target, self.source, Pairing(self.pairing.target, self.pairing.source, self.pairing.kind)
+        )
+
     def positions(self, pairing: Pairing) -> tuple[Tensor, Tensor]:
         """The source's and the target's positions (K, P, 2) in `pairing`."""
-        source, target = self.source.positions[pairing.source], self.target.positions[pairing.target]
-        return source, target
+        return self.source.positions[pairing.source], self.target.positions[pairing.target]
 
 
 def pair_by_text(source: Frames, target: Frames) -> Pairing | None:

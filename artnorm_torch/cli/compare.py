@@ -1,0 +1,49 @@
+"""`artnorm compare`: score every method on every ordered pair of speakers."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from artnorm_torch.data.loading import load_corpus
+from artnorm_torch.data.tables import write_table
+from artnorm_torch.evaluation.comparison import compare
+from artnorm_torch.evaluation.figures import save_figure
+from artnorm_torch.evaluation.normalization_plots import marker_table, plot_markers, plot_scores
+from artnorm_torch.evaluation.statistics import SCORES, sex_anova, summarize, tukey
+
+HEADINGS = {"articulatory_improvement": "art. gain", "acoustic_improvement": "ac. gain", "least_movement": "least"}
+
+
+def run(settings: dict[str, Any], folder: Path) -> None:
+    protocol = {key: settings[key] for key in ("methods", "folds", "train", "test", "seconds", "shared_text")}
+    results = compare(load_corpus(**settings["data"]), progress=True, **protocol, **settings["options"])
+    results = results.assign(acoustic_weight=settings["options"]["acoustic_weight"], seconds=settings["seconds"])
+    summary, differences, anova = summarize(results), tukey(results), sex_anova(results)
+    for name, table in {"results": results, "summary": summary, "tukey": differences, "anova": anova}.items():
+        if table is not None:
+            write_table(table, folder / f"{name}.csv")
+    save_figure(plot_scores(results), folder / "scores.png")
+    save_figure(plot_markers(results), folder / "markers.png")
+
+    pairs = results.drop_duplicates(["source", "target"])
+    print(f"{len(pairs)} ordered pairs, on unseen groups: mean ±95% interval\n{_table(summary)}")
+    print(f"\nEach marker's movement\n{marker_table(results, 'movement').to_string(float_format='{:.2f}'.format)}")
+    print(f"\nEach marker's speed r\n{marker_table(results, 'speed_r').to_string(float_format='{:.2f}'.format)}")
+    print(f"\nTraining frames were paired by {'; '.join(pairs['pairing'].unique())}.")
+    left_out = pairs.groupby("source")[["source_missing_samples", "source_mistracked_samples"]].max().sum()
+    print("Left out of the scores: {} missing and {} mistracked samples.".format(*left_out))
+    print(f"Tukey's HSD: {(differences['p'] < 0.05).sum()} of {len(differences)} differences have p < 0.05.")
+    if anova is None:
+        print("No ANOVA by sex: it needs two speakers or more of each.")
+    else:
+        print(f"ANOVA by source and target sex: {(anova['p'] < 0.05).sum()} of {len(anova)} effects have p < 0.05.")
+    print(f"Wrote {folder}")
+
+
+def _table(summary: pd.DataFrame) -> str:
+    columns = {"method": summary["method"].tolist()}
+    for score in (score for score in SCORES if score in summary and score != "speed_r"):
+        shape = "{:.0%} ±{:.0%}" if score.endswith("improvement") else "{:.2f} ±{:.2f}"
+        columns[HEADINGS.get(score, score)] = list(map(shape.format, summary[score], summary[f"{score}_ci"]))
+    return pd.DataFrame(columns).to_string(index=False)

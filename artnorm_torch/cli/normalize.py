@@ -1,0 +1,67 @@
+"""`artnorm normalize`: fit a map from one speaker to another, or from all speakers into one space."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from artnorm_torch.data.files import writing
+from artnorm_torch.data.loading import load_corpus
+from artnorm_torch.evaluation.figures import save_figure
+from artnorm_torch.evaluation.normalization_plots import plot_normalizer, plot_space
+from artnorm_torch.normalization.fitting import prepare_normalizer
+from artnorm_torch.normalization.normalizer import Normalizer
+from artnorm_torch.normalization.space import prepare_speaker_space
+from artnorm_torch.storage import load, save
+from artnorm_torch.training.normalization import train_normalizers
+
+MODEL = "normalizer.safetensors"
+
+
+def run(settings: dict[str, Any], folder: Path) -> None:
+    source, target, extend = (
+        None if settings[key] is None else str(settings[key]) for key in ("source", "target", "extend")
+    )
+    if (source is None) != (target is None and extend is None) or (target and extend):
+        raise ValueError("give source= and target= for a pair, source= and extend= for a newcomer, or none for a space")
+    corpus = load_corpus(**settings["data"])
+    options = {"method" if key == "name" else key: value for key, value in settings["method"].items()}
+    model: nn.Module
+    if source is None:
+        model, fits = prepare_speaker_space(corpus, **options)
+    elif target is not None:
+        fits = [prepare_normalizer(corpus, source, target, **options)]
+        model = fits[0].normalizer
+    else:
+        model = space = load(str(extend))
+        if not hasattr(space, "prepare_newcomer"):
+            raise ValueError(f"{extend}: holds a {type(space).__name__}, and only a speaker space can be extended")
+        fits = [space.prepare_newcomer(corpus, source)]
+        space.normalizers.append(fits[0].normalizer)
+
+    palates = {name: speaker.palate for name, speaker in corpus.speakers.items()}
+    if not train_normalizers(fits, palates, folder, **settings["trainer"]):
+        print(f"Stopped before the end. Continue with the same settings and trainer.resume={folder}")
+        return
+    save(model, folder / MODEL)
+    figure = plot_space(fits) if source is None else plot_normalizer(fits[0].normalizer, fits[0].pair, palates)
+    save_figure(figure, folder / "midsagittal.png")
+    with writing(folder / "summary.json") as partial:
+        summaries = {fit.normalizer.source: fit.normalizer.summary for fit in fits}
+        partial.write_text(json.dumps(summaries, indent=2, ensure_ascii=False), "utf-8")
+    print(*(_described(fit.normalizer) for fit in fits), f"Saved {folder / MODEL}", sep="\n")
+
+
+def _described(normalizer: Normalizer) -> str:
+    summary = normalizer.summary
+    lines = [
+        f"{normalizer.source} to {normalizer.target} by {normalizer.method}, on {', '.join(normalizer.markers)}",
+        f"  pairing: {summary['pairing']}",
+    ]
+    for side in ("source", "target"):
+        lines.append(f"  {side}: " + ", ".join(f"{n} {what.replace('_', ' ')}" for what, n in summary[side].items()))
+    if spacing := summary["tongue_spacing_mm"]:
+        distances = ", ".join(f"{marker} {first:g}/{second:g}" for marker, (first, second) in spacing.items())
+        lines.append(f"  mm from the foremost tongue marker, source/target: {distances}")
+    return "\n".join(lines)

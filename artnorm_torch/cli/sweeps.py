@@ -1,0 +1,32 @@
+"""What follows a sweep of `artnorm compare`."""
+
+from pathlib import Path
+from typing import Any
+
+from hydra.experimental.callback import Callback
+
+
+class PlotSweep(Callback):
+    """Joins the jobs' results, and plots the trade-off or the learning curves if either setting was swept."""
+
+    def on_multirun_end(self, config: Any, **kwargs: Any) -> None:
+        import pandas as pd
+
+        from artnorm_torch.data.tables import write_table
+        from artnorm_torch.evaluation.figures import save_figure
+        from artnorm_torch.evaluation.normalization_plots import plot_learning_curves, plot_tradeoff
+
+        folder = Path(config.hydra.sweep.dir)
+        jobs = sorted(folder.glob("*/results.csv"))
+        if not jobs:
+            return
+        names = dict.fromkeys(("source", "target"), str)
+        results = pd.concat(pd.read_csv(path, converters=names).assign(job=path.parent.name) for path in jobs)
+        write_table(results, folder / "results.csv")
+        for setting, name, plot in (
+            ("acoustic_weight", "tradeoff.png", plot_tradeoff),
+            ("seconds", "learning_curves.png", plot_learning_curves),
+        ):
+            if results[setting].nunique(dropna=False) > 1:
+                save_figure(plot(results), folder / name)
+                print(f"Wrote {folder / name}")

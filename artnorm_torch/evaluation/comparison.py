@@ -1,0 +1,145 @@
+"""The normalization paper's protocol: every ordered pair of speakers, fitted and scored on separate groups."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from typing import Any
+
+import pandas as pd
+from torch import Tensor
+from tqdm import tqdm
+
+from artnorm_torch.data.corpus import Corpus, Entry
+from artnorm_torch.evaluation.judge import Judge
+from artnorm_torch.evaluation.scores import Scorer
+from artnorm_torch.normalization.fitting import METHODS, Fit, read_options
+from artnorm_torch.normalization.frames import Clip, Frames, read_clip
+from artnorm_torch.normalization.options import Options
+from artnorm_torch.normalization.pairing import BY_TEXT, SpeakerPair
+
+CONSTANT = "constant"
+
+
+def compare(
+    corpus: Corpus,
+    methods: Sequence[str] | None = None,
+    folds: int = 2,
+    train: Mapping[str, Any] | None = None,
+    test: Mapping[str, Any] | None = None,
+    seconds: float | None = None,
+    shared_text: bool = True,
+    progress: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """A row of scores for each source, target and method, averaged over the folds.
+
+    Args:
+        methods: of `fit_normalizer`, and "constant", which always gives the target's mean. By default all of them,
+            less synthesis if a speaker has no audio.
+        folds: by group. 1 makes no folds, for a `train` and a `test` that share no group.
+        train, test: narrow the two parts, as `Corpus.select` does.
+        seconds: fit on only about this much of each speaker.
+        shared_text: False gives the source and the target different halves of the training groups.
+        options: the fields of `Options`.
+    """
+    settings = read_options(options)
+    methods = [methods] if isinstance(methods, str) else methods
+    if unknown := [method for method in methods or () if method not in (CONSTANT, *METHODS)]:
+        raise ValueError(f"unknown method {unknown[0]!r}; choose from {CONSTANT}, {', '.join(METHODS)}")
+    if len(corpus.speakers) < 2:
+        raise ValueError(
+            f"a comparison needs two speakers or more, and the corpus has only {next(iter(corpus.speakers))}"
+        )
+    fitted, scored = (set(corpus.select(**(part or {})).entries) for part in (train, test))
+    parts = [(corpus, corpus)] if folds == 1 else corpus.folds(folds)
+    splits = [([e for e in a.entries if e in fitted], [e for e in b.entries if e in scored]) for a, b in parts]
+    clip = cache(lambda entry: read_clip(entry.read()))
+
+    if methods is None:
+        voiced = {entry.speaker for entry in fitted if clip(entry).mfccs.isfinite().any()}
+        methods = [CONSTANT, *(name for name in METHODS if name != "synthesis" or voiced == set(corpus.speakers))]
+
+    rows = []
+    count = len(splits) * len(corpus.speakers) * (len(corpus.speakers) - 1)
+    with tqdm(total=count, desc="pairs × folds", disable=None if progress else True) as bar:
+        for training, testing in splits:
+            if leaked := {e.group for e in training} & {e.group for e in testing}:
+                raise ValueError(f"group {min(map(str, leaked))} is in both train and test; use 2 folds or more")
+            if seconds is not None:
+                training = _first_seconds(training, seconds, clip)
+            judge = cache(Judge)
+            for fit_pair, test_pair in _pairs(list(corpus.speakers), training, testing, clip, shared_text):
+                audible = bool(fit_pair.target.audible.any())
+                models = (fit_pair.target.synthesizer(settings), judge(fit_pair.target)) if audible else (None, None)
+                rows += _rows(fit_pair, Scorer(test_pair, *models), methods, settings)
+                bar.update()
+
+    keys = ["source", "target", "method"]
+    folded = pd.DataFrame(rows).groupby(keys, sort=False)
+    counts = [name for name in rows[0] if name.endswith("_samples")]
+    results = (
+        folded.mean(numeric_only=True).assign(**folded[counts].sum(), pairing=folded["pairing"].first()).reset_index()
+    )
+    sexes = {name: speaker.sex for name, speaker in corpus.speakers.items()}
+    return results.assign(source_sex=results["source"].map(sexes), target_sex=results["target"].map(sexes))
+
+
+def _rows(pair: SpeakerPair, scorer: Scorer, methods: Sequence[str], options: Options) -> Iterator[dict[str, Any]]:
+    held_out = scorer.pair.source.summary()
+    for method in methods:
+        if method == CONSTANT:
+            scores = scorer(partial(_constant, pair.target.positions.nanmean(0)))
+        else:
+            scores = scorer(Fit(pair, method, options).run())
+        yield {
+            "source": pair.source.speaker,
+            "target": pair.target.speaker,
+            "method": method,
+            **scores,
+            "pairing": pair.pairing.kind,
+            "training_seconds": pair.source.seconds,
+            "source_missing_samples": held_out["missing_samples"],
+            "source_mistracked_samples": held_out["mistracked_samples"],
+        }
+
+
+def _constant(posture: Tensor, positions: Tensor) -> Tensor:
+    return posture.expand_as(positions)
+
+
+def _pairs(
+    speakers: list[str], training: list[Entry], testing: list[Entry], clip: Callable[[Entry], Clip], shared_text: bool
+) -> Iterator[tuple[SpeakerPair, SpeakerPair]]:
+    """The training and the test pair for each ordered pair of speakers. Two speakers are aligned once, not twice."""
+    groups = sorted({str(entry.group) for entry in training})
+    halves = [set(groups)] if shared_text else [set(groups[0::2]), set(groups[1::2])]
+
+    @cache
+    def frames(speaker: str, half: int) -> tuple[Frames, Frames]:
+        own = [entry for entry in training if entry.speaker == speaker and str(entry.group) in halves[half]]
+        unseen = [entry for entry in testing if entry.speaker == speaker]
+        if not own or not unseen:
+            raise ValueError(
+                f"{speaker} has nothing to {'test' if own else 'train'} on in one fold; it needs more groups"
+            )
+        fitted = Frames.join(speaker, map(clip, own))
+        return fitted, Frames.join(speaker, map(clip, unseen), training=fitted)
+
+    for first, second in itertools.combinations(speakers, 2):
+        fit_pair, test_pair = map(SpeakerPair, frames(first, 0), frames(second, len(halves) - 1))
+        if test_pair.pairing.kind != BY_TEXT:
+            raise ValueError(f"{first} and {second} share no item in one test fold, so there is nothing to score on")
+        yield fit_pair, test_pair
+        yield fit_pair.reversed(), test_pair.reversed()
+
+
+def _first_seconds(entries: list[Entry], seconds: float, clip: Callable[[Entry], Clip]) -> list[Entry]:
+    """Whole items, from each group in turn, until the average speaker has said `seconds` of them."""
+    table = pd.DataFrame(
+        [(e.group, e.item, clip(e).track.duration) for e in entries], columns=["group", "item", "time"]
+    )
+    items = table.groupby(["group", "item"], as_index=False)["time"].sum()
+    items = items.assign(turn=items.groupby("group").cumcount()).sort_values(["turn", "group"])
+    before = (items["time"].cumsum() - items["time"]) / len({entry.speaker for entry in entries})
+    kept = set(items["item"][before < seconds])
+    return [entry for entry in entries if entry.item in kept]

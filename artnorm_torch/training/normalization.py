@@ -1,0 +1,147 @@
+"""Normalizer fits as a logged, resumable Lightning run."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import lightning
+import torch
+from torch import Tensor, nn
+from torch.utils.tensorboard.summary import hparams
+
+from artnorm_torch.evaluation.normalization_plots import plot_normalizer
+from artnorm_torch.functional.metrics import movement
+from artnorm_torch.normalization.fitting import Fit
+from artnorm_torch.normalization.objectives import AcousticObjective, ArticulatoryObjective
+from artnorm_torch.normalization.transforms import AffineTransform, Transform
+from artnorm_torch.training.trainer import train
+
+
+class Monitor(nn.Module):
+    """Both of the paper's losses, whichever a fit minimizes, with the movement and the parameters."""
+
+    def __init__(self, fit: Fit) -> None:
+        super().__init__()
+        self.markers = fit.normalizer.markers
+        self.articulatory = ArticulatoryObjective(fit.pair, fit.options)
+        self.acoustic = AcousticObjective(fit.pair, fit.options) if fit.pair.target.audible.any() else None
+
+    @torch.no_grad()
+    def losses(self, transform: Transform) -> dict[str, Tensor]:
+        return {
+            "articulatory_mm": self.articulatory(transform),
+            **({"acoustic_mfcc_distance": self.acoustic(transform)} if self.acoustic else {}),
+            "movement_ratio": movement(transform(self.articulatory.source), self.articulatory.target),
+        }
+
+    @torch.no_grad()
+    def transform_parameters(self, transform: Transform) -> dict[str, Tensor]:
+        if isinstance(transform, AffineTransform):
+            gains = torch.linalg.svdvals(transform.matrix)
+            values = {"largest_gain": gains[0], "smallest_gain": gains[-1]}
+        else:
+            values = {"angle_degrees": transform.angle.rad2deg(), "scale": transform.scale}
+        shifts = (transform(self.articulatory.source) - self.articulatory.source).mean(0)
+        for marker, (forward, up) in zip(self.markers, shifts, strict=True):
+            values |= {f"{marker}_forward_mm": forward, f"{marker}_up_mm": up}
+        return values
+
+
+class NormalizerRun(lightning.LightningModule):
+    """Steps one fit, or the fits of a speaker space side by side, until all are done."""
+
+    def __init__(self, fits: list[Fit], palates: Mapping[str, Tensor | None]) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.fits, self.palates = fits, palates
+        self.monitors = {fit: Monitor(fit) for fit in fits if fit.pair.found}
+        self.parts = nn.ModuleList([*fits, *self.monitors.values()])
+        self.settings = {
+            "method": fits[0].normalizer.method,
+            "source": ", ".join(fit.normalizer.source for fit in fits),
+            "target": fits[0].normalizer.target,
+        } | {name: "auto" if value is None else value for name, value in asdict(fits[0].options).items()}
+        # More steps may be asked of a resumed run; nothing else may change.
+        digest = hashlib.sha256(repr(self.settings | {"steps": None}).encode())
+        for frames in (side for fit in fits for side in (fit.pair.source, fit.pair.target)):
+            digest.update(frames.positions.nan_to_num().contiguous().numpy())
+        self.fingerprint = digest.hexdigest()
+
+    @property
+    def steps(self) -> int:
+        return max(int(fit.steps) for fit in self.fits)
+
+    @property
+    def done(self) -> bool:
+        return all(fit.done for fit in self.fits)
+
+    def configure_optimizers(self) -> None:
+        """Each fit has its own."""
+
+    def training_step(self, _: int) -> None:
+        for fit in self.fits:
+            if not fit.done:
+                fit.step()
+        counter: Any = self.optimizers()
+        counter.step()  # Lightning's stand-in optimizer counts the step, for the checkpoints
+        self.log_dict(self._record(), prog_bar=True, logger=False)
+        self.trainer.should_stop = self.done
+
+    def on_train_start(self) -> None:
+        for summary in hparams(self.settings, {f"loss/{name}": value for name, value in self._record().items()}):
+            self._writer.file_writer.add_summary(summary)
+        self._draw()
+
+    def on_train_end(self) -> None:
+        self._draw()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["fingerprint"] = self.fingerprint
+        checkpoint["fit_optimizers"] = [fit.optimizer and fit.optimizer.state_dict() for fit in self.fits]
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if checkpoint.get("fingerprint") != self.fingerprint:
+            raise ValueError("cannot resume: the checkpoint is of other data, speakers or settings")
+        for fit, state in zip(self.fits, checkpoint["fit_optimizers"], strict=True):
+            if fit.optimizer:
+                fit.optimizer.load_state_dict(state)
+
+    def _record(self) -> dict[str, float]:
+        """Log each fit's parameters, and the losses averaged over the fits, which are returned."""
+        values = defaultdict(list)
+        for fit, monitor in self.monitors.items():
+            for name, value in monitor.losses(fit.normalizer.transform).items():
+                values[name].append(float(value))
+            for name, value in monitor.transform_parameters(fit.normalizer.transform).items():
+                self._writer.add_scalar(f"parameters_{fit.normalizer.source}/{name}", value, self.steps)
+        losses = {name: fmean(each) for name, each in values.items()}
+        for name, mean in losses.items():
+            self._writer.add_scalar(f"loss/{name}", mean, self.steps)
+        return losses
+
+    def _draw(self) -> None:
+        for fit in self.fits:
+            figure = plot_normalizer(fit.normalizer, fit.pair, self.palates)
+            self._writer.add_figure(f"midsagittal/{fit.normalizer.source}", figure, self.steps, close=False)
+
+    @property
+    def _writer(self) -> Any:
+        logger: Any = self.logger
+        return logger.experiment
+
+
+def train_normalizers(fits: list[Fit], palates: Mapping[str, Tensor | None], folder: Path, **settings: Any) -> bool:
+    """Do what each `fit.run()` does, under Lightning, and say whether all finished. `settings` are those of `train`."""
+    if settings.get("devices", 1) != 1 and not (
+        isinstance(settings["devices"], list) and len(settings["devices"]) == 1
+    ):
+        raise ValueError(
+            "a normalizer's steps use all its frames at once, so it trains on one device: trainer.devices=1"
+        )
+    run = NormalizerRun(fits, palates)
+    train(run, range(fits[0].options.steps), folder, **{"max_epochs": -1} | settings)
+    return run.done

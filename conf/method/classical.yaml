@@ -1,0 +1,2 @@
+name: classical
+steps: 60

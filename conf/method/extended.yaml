@@ -1,0 +1,2 @@
+name: extended
+steps: 60

@@ -1,0 +1,2 @@
+name: kinematic
+scale: null # match the speakers' ranges; 1 keeps speeds in mm/s
