@@ -102,7 +102,7 @@ class Sheet:
         return table[list(columns)].to_numpy(np.float64)
 
     def _check_last_number(self) -> None:
-        """A file that was cut inside its last number shows it only in a last cell with fewer digits than those above."""
+        """A file that was cut inside its last number shows it only by having fewer digits there than above."""
         lines = self.body[-20_000:].splitlines()[1:]
         digits = [len(re.sub(rb"\D", b"", line.rsplit(self.delimiter.encode(), 1)[-1])) for line in lines]
         if len(digits) > 10 and digits[-1] < min(digits[:-1]):

@@ -16,8 +16,10 @@ USUAL_FACTOR = 4.0  # and this many times further than it usually is,
 ALONE_FACTOR = 2.0  # or this many times further both than that and than any other sensor is then
 LEAST_UTTERANCES = 5
 LEAST_SPEAKERS = 3
-MISPLACED_MM = 20.0  # from where other speakers have it: more than anatomy and gluing explain
-CLOSEST_SWAP_MM = 5.0
+MISPLACED_MM, MISPLACED_SPREADS = 20.0, 6.0  # from where other speakers have it: more than anatomy and gluing explain
+LEAST_SPREAD_MM = 2.0
+SWAP_SPREADS = 2.0  # sensors closer than this many of their spreads cannot be told apart
+ROUNDS = 4
 ORDER_MM = 2.0
 # The first of each pair lies in this direction from the second, in any mouth.
 ORDER = [
@@ -68,37 +70,53 @@ def unlike_others(layouts: Mapping[str, pd.Series]) -> Iterator[tuple[str, str, 
     if len(table) < LEAST_SPEAKERS:
         return
     rows = table.to_numpy(complex)
-    typical = min(rows, key=lambda one: (np.isnan(one).sum(), np.median([_misfit(row, one) for row in rows])))
-    usual = centre(pd.DataFrame([_aligned(row, typical) for row in rows])).to_numpy()
-
+    usual, spread = _consensus(rows)
+    weights = spread**-2
     for speaker, row in zip(table.index, rows, strict=True):
-        # Undoing a true swap of sensors d apart lowers the misfit by about 2 d².
-        gains = {}
+        gains, before = {}, _misfit(row, usual, weights)
         for pair in map(list, combinations(np.flatnonzero(~np.isnan(row)), 2)):
             swapped = row.copy()
             swapped[pair] = row[pair[::-1]]
-            gain, apart = _misfit(row, usual) - _misfit(swapped, usual), abs(usual[pair[0]] - usual[pair[1]])
-            if apart > CLOSEST_SWAP_MM and gain > max(apart**2 / 2, _misfit(swapped, usual) / 2):
-                gains[" and ".join(table.columns[pair])] = gain
+            after, apart = _misfit(swapped, usual, weights), abs(usual[pair[0]] - usual[pair[1]])
+            full_gain = apart**2 * weights[pair].sum()  # from undoing a swap in a speaker who is otherwise typical
+            if apart > SWAP_SPREADS * spread[pair].mean() and before - after > max(full_gain / 4, after / 3):
+                gains[" and ".join(table.columns[pair])] = before - after
+        # The stray, if there is one, is the sensor without which the rest fit best.
+        without = weights * (1 - np.eye(len(row)))
+        stray = np.argmin([_misfit(row, usual, others) for others in without])
+        offset = abs(_aligned(row, usual, without[stray]) - usual)[stray]
         if gains:
             names = max(gains, key=gains.__getitem__)
             yield speaker, "swapped channels", f"{names} each lie where the other speakers have the other"
-        elif np.nanmax(offsets := np.abs(_aligned(row, usual) - usual)) > MISPLACED_MM:
-            name = table.columns[np.nanargmax(offsets)]
-            yield (
-                speaker,
-                "displaced sensor",
-                f"{name} lies {np.nanmax(offsets):.0f} mm from where the other speakers have it",
-            )
+        elif offset > max(MISPLACED_MM, MISPLACED_SPREADS * spread[stray]):
+            detail = f"{table.columns[stray]} lies {offset:.0f} mm from where the other speakers have it"
+            yield speaker, "displaced sensor", detail
 
 
-def _aligned(layout: np.ndarray, onto: np.ndarray) -> np.ndarray:
+def _consensus(layouts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each marker's usual place among the speakers' `layouts` (S, P), and how far from it they usually have it.
+
+    Sensors that vary a lot, such as references behind the ears, then count for little in an alignment.
+    """
+    spread = np.ones(layouts.shape[1])
+    usual = min(
+        layouts, key=lambda one: (np.isnan(one).sum(), np.median([_misfit(row, one, spread) for row in layouts]))
+    )
+    for _ in range(ROUNDS):
+        aligned = pd.DataFrame([_aligned(row, usual, spread**-2) for row in layouts])
+        usual = centre(aligned).to_numpy()
+        spread = (aligned - usual).abs().median().clip(lower=LEAST_SPREAD_MM).to_numpy()
+    return usual, spread
+
+
+def _aligned(layout: np.ndarray, onto: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """`layout` turned and shifted to fit `onto`, as each speaker may have a frame of their own."""
-    if not (both := ~np.isnan(layout + onto)).any():
+    if not (both := ~np.isnan(layout + onto) & (weights > 0)).any():
         return layout
-    centred, middle = layout - layout[both].mean(), onto[both].mean()
-    return centred * np.exp(1j * np.angle(np.vdot(centred[both], onto[both] - middle))) + middle
+    shares = weights[both] / weights[both].sum()
+    centred, middle = layout - shares @ layout[both], shares @ onto[both]
+    return centred * np.exp(1j * np.angle(np.vdot(shares * centred[both], onto[both] - middle))) + middle
 
 
-def _misfit(layout: np.ndarray, onto: np.ndarray) -> float:
-    return float(np.nansum(np.abs(_aligned(layout, onto) - onto) ** 2))
+def _misfit(layout: np.ndarray, onto: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.nansum(weights * np.abs(_aligned(layout, onto, weights) - onto) ** 2))

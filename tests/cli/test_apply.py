@@ -60,9 +60,9 @@ def test_items_cannot_leave_the_folder_or_share_a_file(apply):
 
 
 def test_a_speaker_space_maps_each_speaker_by_their_own(apply, simulated):
-    if not hasattr(an.normalization, "SpeakerSpace"):
-        pytest.skip("no speaker space")
-    an.save(space := an.fit_speaker_space(simulated, method="zscore"), "model.safetensors")
+    an.save(
+        space := an.fit_speaker_space(simulated.select(speaker=["F1", "M1"]), method="kinematic"), "model.safetensors"
+    )
     folder = apply("data=simulated", "data.speakers=2", "data.sentences=1")
     for speaker in ("F1", "M1"):
         expected = space[speaker].apply_to(simulated.select(speaker=speaker)[0].track)

@@ -1,5 +1,6 @@
 from itertools import combinations
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -46,3 +47,15 @@ def test_the_known_faults_of_stem_e2va(stem_e2va):
     names = {problem.detail.split(".mat")[0][-8:] for problem in problems}
     known = {"CXYFNE06", "CXYFNE07", "JJWMIJ12", *(f"JJWMMS{number:02}" for number in range(9, 13))}
     assert known - {"JJWMMS11"} <= names <= known
+
+
+def test_nameless_references_neither_hide_a_swap_nor_look_like_one():
+    random, places = np.random.default_rng(0), np.r_[MOUTH, -110, -115 + 2j, -5 + 70j]
+    scatter = np.r_[[1.5] * 5, [6] * 3]
+    layouts = {
+        speaker: pd.Series(places + scatter * (random.normal(size=(8, 2)) @ [1, 1j]), [f"ch{n}" for n in range(1, 9)])
+        for speaker in "ABCDEFGHIJKL"
+    }
+    assert not list(unlike_others(layouts))
+    layouts["D"].iloc[[3, 4]] = layouts["D"].iloc[[4, 3]].to_numpy()
+    assert [(speaker, detail[:11]) for speaker, _, detail in unlike_others(layouts)] == [("D", "ch4 and ch5")]
