@@ -1,7 +1,7 @@
 """`artnorm invert`: learn a front end from audio alone and, where there are tracks, score it."""
 
 import os
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +56,7 @@ def run(settings: dict[str, Any], folder: Path) -> None:
 def _train(
     audio: str | list[Recording], options: dict[str, Any], trainer: dict[str, Any], folder: Path
 ) -> tuple[ArticulatoryFrontend, Any] | None:
-    """The saved front end and its TensorBoard writer; None if the run stopped early, or in any process but the first."""
+    """The saved front end and its TensorBoard writer; None if the run stopped early or this process is not first."""
     on_gpu = trainer["accelerator"] in ("auto", "gpu", "cuda") and torch.cuda.is_available()
     device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if on_gpu else "cpu"
     frontend, fit = prepare_frontend(audio, device=device, **options)
@@ -95,7 +95,7 @@ def _score(frontend: ArticulatoryFrontend, writer: Any, train: Corpus, test: Cor
 
 
 def _simulate(simulation: dict[str, Any], options: dict[str, Any], folder: Path) -> None:
-    if fixed := sorted(options.keys() & {"dims", "cutoff_hz", "perturbations"}):
+    if fixed := sorted(options.keys() & {"dims", "cutoff_hz"}):
         raise ValueError(f"model.{fixed[0]} does not apply to the paper's simulations")
     cells = [options.pop("cells")] if "cells" in options else simulation["cells"]
     rows, recovery = inversion_simulations.study(
@@ -123,6 +123,7 @@ def _recordings(corpus: Corpus, sample_rate: int) -> list[Recording]:
     return [partial(_waveform, entry, sample_rate) for entry in corpus.entries]
 
 
+@lru_cache(1)  # the clips of a long utterance come one after another
 def _waveform(entry: Entry, sample_rate: int) -> Tensor:
     utterance = entry.read()
     if utterance.waveform is None or utterance.sample_rate is None:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from artnorm_torch.functional.padding import full_precision, in_pieces, inside
 
 WINDOW_SECONDS = 0.025
+POWER_FLOOR = 1e-6
 FRAMES_AT_ONCE = 1000
 
 
@@ -17,6 +18,10 @@ class MFCC(nn.Module):
 
     The mel filters reach `top_hz`, or the Nyquist frequency if that is lower or `top_hz` is None.
     """
+
+    window: Tensor
+    filters: Tensor
+    cosines: Tensor
 
     def __init__(
         self,
@@ -32,26 +37,28 @@ class MFCC(nn.Module):
         self.sample_rate, self.coefficients, self.mels, self.top_hz = sample_rate, coefficients, mels, top_hz
         self.hop = round(sample_rate / frame_rate)
         self.frame_rate = sample_rate / self.hop
-        window = round(WINDOW_SECONDS * sample_rate)
-        self.span = 2 ** (window - 1).bit_length()
-        spectrogram = {
-            "n_fft": self.span,
-            "win_length": window,
-            "hop_length": self.hop,
-            "n_mels": mels,
-            "f_max": min(top_hz or sample_rate, sample_rate // 2),
-            "center": False,
-        }
-        self.transform = torchaudio.transforms.MFCC(sample_rate, coefficients, log_mels=True, melkwargs=spectrogram)
+        window = torch.hann_window(round(WINDOW_SECONDS * sample_rate))
+        self.span = 2 ** (len(window) - 1).bit_length()
+        top = min(top_hz or sample_rate, sample_rate // 2)
+        # The parts of torchaudio's MFCC(log_mels=True), whose own forward torch.compile cannot trace whole.
+        filters = torchaudio.functional.melscale_fbanks(self.span // 2 + 1, 0, top, mels, sample_rate)
+        cosines = torchaudio.functional.create_dct(coefficients, mels, "ortho")
+        for name, constant in {"window": window, "filters": filters, "cosines": cosines}.items():
+            self.register_buffer(name, constant, persistent=False)
 
     def arguments(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("sample_rate", "frame_rate", "coefficients", "mels", "top_hz")}
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """`waveforms` (B, samples) and their lengths to features (B, T, coefficients) and their lengths."""
-        waveforms = torch.where(inside(waveforms, lengths), waveforms, 0).to(self.transform.dct_mat.dtype)
+        waveforms = torch.where(inside(waveforms, lengths), waveforms, 0).to(self.window.dtype)
         waveforms = nn.functional.pad(waveforms, (self.span // 2, self.span // 2))
         with full_precision(waveforms):
-            size = FRAMES_AT_ONCE * self.hop
-            features = in_pieces(lambda piece: self.transform(piece).mT, waveforms, size, self.span - 1)
+            features = in_pieces(self._cepstra, waveforms, FRAMES_AT_ONCE * self.hop, self.span - 1)
         return features, lengths // self.hop + 1
+
+    def _cepstra(self, waveforms: Tensor) -> Tensor:
+        before = (self.span - len(self.window)) // 2
+        window = nn.functional.pad(self.window, (before, self.span - len(self.window) - before))
+        squares = torch.view_as_real(torch.fft.rfft(waveforms.unfold(1, self.span, self.hop) * window)).square()
+        return ((squares[..., 0] + squares[..., 1]) @ self.filters + POWER_FLOOR).log() @ self.cosines

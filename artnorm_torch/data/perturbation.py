@@ -1,4 +1,4 @@
-"""Random changes to speech that leave its articulation, and its timing, as they were."""
+"""Random changes to speech that leave the articulators' position in each frame as it was."""
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,28 @@ PITCH_HZ, PITCH_SPREAD, MEAN_PITCH_HZ = 3.0, 0.3, 170.0
 BREATH = 0.1  # noise in the new voice, as a share of its amplitude
 ENVELOPE_SECONDS = 0.0016  # the cepstrum up to here is the vocal tract's, and beyond it the voice's
 BLUR_HZ = 280.0
+PERTURBATIONS = ("loudness", "pitch", "context", "direction")
+
+
+def perturb(
+    waveform: Tensor, sample_rate: int, hop: int, name: str, generator: torch.Generator
+) -> tuple[Tensor, Tensor]:
+    """A copy of `waveform`, which is a whole number of frames of `hop` samples, and each frame's index in the copy.
+
+    Every copy varies in loudness. "pitch" also has a new voice, "context" is rotated in time so that it starts
+    elsewhere, and "direction" runs backwards.
+    """
+    count = len(waveform) // hop
+    places = torch.arange(count + 1, device=waveform.device)
+    if name == "pitch":
+        waveform = vary_pitch(waveform, sample_rate, generator)
+    waveform = vary_loudness(waveform, sample_rate, generator)
+    if name == "context":
+        shift = int(torch.randint(count, (), generator=generator))
+        return waveform.roll(shift * hop), (places + shift) % count
+    if name == "direction":
+        return waveform.flip(0), count - places
+    return waveform, places
 
 
 def vary_loudness(waveform: Tensor, sample_rate: int, generator: torch.Generator) -> Tensor:
@@ -43,6 +65,3 @@ def _wander(like: Tensor, knots_per_sample: float, generator: torch.Generator) -
     """Straight lines between standard normal values, as long as `like`."""
     knots = torch.randn(1, 1, int(len(like) * knots_per_sample) + 2, generator=generator).to(like)
     return nn.functional.interpolate(knots, len(like), mode="linear", align_corners=True)[0, 0]
-
-
-PERTURBATIONS = {"loudness": vary_loudness, "pitch": vary_pitch}

@@ -17,14 +17,14 @@ PIECE_FRAMES, MARGIN_FRAMES = 750, 50  # attention is quadratic, so long audio g
 class PretrainedFeatures(nn.Module):
     """Hidden states of a wav2vec2-like model (also HuBERT, WavLM, data2vec). Later layers are never built.
 
-    Utterances go through the model one at a time, because its normalization would see a batch's padding.
+    Utterances go through the model one at a time, because its normalization would see a batch's padding. It starts
+    frozen. Its weights are left out of `state_dict` and of saved files unless they have been changed by fine-tuning.
 
     Args:
         name: the model's name on the hub, or its folder. Code that comes with a model is never run.
         layer: the transformer layer whose output is taken (0 is their input), or several, which are joined.
         sample_rate: of the waveforms, which are resampled for the model.
         revision: a commit on the hub. By default the latest, which is then recorded.
-        trainable: whether the weights take gradients. Frozen weights are left out of `state_dict` and saved files.
     """
 
     def __init__(
@@ -33,27 +33,23 @@ class PretrainedFeatures(nn.Module):
         layer: int | Sequence[int] = 4,
         sample_rate: int = MODEL_RATE,
         revision: str | None = None,
-        trainable: bool = False,
     ) -> None:
         super().__init__()
         self.name = str(Path(name).resolve() if Path(name).is_dir() else name)
         self.layers = [layer] if isinstance(layer, int) else list(layer)
         self.sample_rate = sample_rate
         self.model, self.revision = _load(self.name, revision, self.layers)
-        self.model.requires_grad_(trainable)
+        self.model.requires_grad_(False)
+        self.published = _checksums(self.model)
         strides, kernels = self.model.config.conv_stride, self.model.config.conv_kernel
         self.stride = math.prod(strides)
         self.span = 1 + sum((kernel - 1) * math.prod(strides[:index]) for index, kernel in enumerate(kernels))
         self.frame_rate = MODEL_RATE / self.stride
-        self.register_state_dict_post_hook(_omit_frozen_weights)
-        self.register_load_state_dict_pre_hook(_supply_frozen_weights)
-
-    @property
-    def trainable(self) -> bool:
-        return any(parameter.requires_grad for parameter in self.model.parameters())
+        self.register_state_dict_post_hook(_omit_published_weights)
+        self.register_load_state_dict_pre_hook(_supply_published_weights)
 
     def arguments(self) -> dict[str, Any]:
-        names = ("name", "sample_rate", "revision", "trainable")
+        names = ("name", "sample_rate", "revision")
         return {"layer": self.layers} | {name: getattr(self, name) for name in names}
 
     def train(self, mode: bool = True) -> "PretrainedFeatures":
@@ -116,12 +112,16 @@ def _load(name: str, revision: str | None, layers: list[int]) -> tuple[Any, str 
     return model.float().eval(), revision
 
 
-def _omit_frozen_weights(features: PretrainedFeatures, state: dict[str, Tensor], prefix: str, _: Any) -> None:
-    if not features.trainable:
+def _checksums(model: nn.Module) -> list[int]:
+    return [int(weight.detach().float().view(torch.int32).sum()) for weight in model.parameters()]
+
+
+def _omit_published_weights(features: PretrainedFeatures, state: dict[str, Tensor], prefix: str, _: Any) -> None:
+    if _checksums(features.model) == features.published:
         for key in features.model.state_dict(prefix=f"{prefix}model."):
             del state[key]
 
 
-def _supply_frozen_weights(features: PretrainedFeatures, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+def _supply_published_weights(features: PretrainedFeatures, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
     for key, weight in features.model.state_dict(prefix=f"{prefix}model.").items():
         state.setdefault(key, weight)

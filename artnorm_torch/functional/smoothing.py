@@ -89,6 +89,19 @@ class Smoother:
         coefficients = torch.linalg.solve_triangular(self.factor.mT, self._project(means), upper=True)
         return self._overlap((self.basis * self.taper[:, None]) @ coefficients)
 
+    def held_in_range(self, path: Tensor, missing: Tensor) -> Tensor:
+        """`path` (B, T, d), kept inside the range of 0 and the frames nearby wherever `missing` (B, T) has a long run.
+
+        Interpolation may rightly overshoot the frames around a short gap. Extrapolation into a long one should not.
+        """
+        reach = self.hop // PERIODS  # a long run lasts a period of the cutoff
+        deep = pad(missing, (2 * reach, 2 * reach)).unfold(1, 2 * reach + 1, 1).all(-1)
+        long = deep.unfold(1, 2 * reach + 1, 1).any(-1, keepdim=True)
+        known = self.windows(path * (self.precisions > 0)[..., None])
+        low, high = known.amin(2, keepdim=True).clamp(max=0), known.amax(2, keepdim=True).clamp(min=0)
+        low, high = (self._overlap(bound * self.taper[:, None]) for bound in (low, high))
+        return torch.where(long, path.clamp(low, high), path)
+
     def explained(self, values: Tensor) -> Tensor:
         """`Zᵀ W G Z` (U, U), summed over the batch, for `values` Z (B, T, U)."""
         projected = self._project(values).flatten(0, 2)
@@ -124,14 +137,19 @@ class Smoother:
         return windows[:, window, offset + self.hop] + windows[:, window + 1, offset]
 
 
-def smooth_path(means: Tensor, precisions: Tensor, band: Band) -> Tensor:
+def smooth_path(means: Tensor, precisions: Tensor, band: Band, within: Tensor | None = None) -> Tensor:
     """The most probable path (B, T, d) through Gaussians with `means` (B, T, d) and `precisions` (B, T).
 
-    A frame of precision 0 is filled in from context, whatever its mean. Far from any other, the path returns to 0.
+    A frame of precision 0 is filled in from context, whatever its mean. In a long gap the path stays within the range
+    of the frames around it, and returns to 0. Where `within` (B, T) is false is padding, and the path is 0.
 
     >>> wave = torch.sin(torch.arange(100) / 5.0)[None, :, None]
     >>> precisions = torch.full((1, 100), 1e4).index_fill(1, torch.tensor([40, 41, 42]), 0)
     >>> torch.allclose(smooth_path(wave, precisions, Band(cutoff_hz=8, frame_rate=50)), wave, atol=0.01)
     True
     """
-    return Smoother(precisions, band).path(torch.where(precisions[..., None] > 0, means, 0)).to(means.dtype)
+    within = torch.ones_like(precisions, dtype=torch.bool) if within is None else within
+    seen = within & (precisions > 0)
+    smoother = Smoother(precisions * seen, band)
+    path = smoother.held_in_range(smoother.path(torch.where(seen[..., None], means, 0)), within & ~seen)
+    return (path * within[..., None]).to(means.dtype)

@@ -121,17 +121,19 @@ class Codebook(nn.Module):
 
     def labels(self, points: Tensor) -> Tensor:
         """The nearest cell (...) of standardized `points` (..., D)."""
-        if torch.compiler.is_compiling():
-            return self._closeness(points).argmax(-1)
-        return nearest(points.flatten(0, -2), self.centroids)[0].view(points.shape[:-1])
+        with full_precision(points):
+            if torch.compiler.is_compiling():
+                return self._closeness(points).argmax(-1)
+            return nearest(points.flatten(0, -2), self.centroids)[0].view(points.shape[:-1])
 
     def memberships(self, points: Tensor) -> Tensor:
         """Each cell's share (..., K) of standardized `points` (..., D)."""
         if self.kind == "hard":
             return (self.labels(points)[..., None] == torch.arange(self.cells, device=points.device)).to(points.dtype)
-        scores = self._closeness(points) / self.width
-        # Far cells are held at e⁻³⁰, since denormal numbers would make every later product slow.
-        return (scores - scores.detach().amax(-1, keepdim=True)).clamp(min=-30).softmax(-1)
+        with full_precision(points):
+            scores = self._closeness(points)
+            # Far cells are held at e⁻³⁰, since denormal numbers would make every later product slow.
+            return torch.maximum(scores, scores.detach().amax(-1, keepdim=True) - 30).softmax(-1)
 
     def design(self, points: Tensor) -> Tensor:
         """The terms (..., U) that `coefficients` weigh, for standardized `points` (..., D)."""
@@ -142,25 +144,28 @@ class Codebook(nn.Module):
             return torch.cat([shares, points], -1)
         return torch.cat([shares, (shares[..., None] * (points[..., None, :] - self.centroids)).flatten(-2)], -1)
 
+    def evaluate(self, points: Tensor, coefficients: Tensor) -> Tensor:
+        """`design(points) @ coefficients` (..., n), for any `coefficients` (U, n)."""
+        if self.kind == "hard":
+            return coefficients[self.labels(points)]
+        with full_precision(points):
+            return self.design(points) @ coefficients
+
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """`features` (B, T, D) to means (B, T, dims) and precisions (B, T). Missing frames have precision 0."""
-        with full_precision(features):
-            gaussians = in_pieces(self._gaussians, features, FRAMES_AT_ONCE)
+        gaussians = in_pieces(self._gaussians, features, FRAMES_AT_ONCE)
         return gaussians[..., :-1], gaussians[..., -1]
 
     def _gaussians(self, features: Tensor) -> Tensor:
         points, seen = self.standardize(features)
-        if self.kind == "hard":
-            labels = self.labels(points)
-            means, variances = self.means[labels], self.variances[labels]
-        else:
-            design = self.design(points)
-            means, variances = design @ self.coefficients, design[..., : self.cells] @ self.variances
-        return torch.cat([means, (seen / variances)[..., None]], -1)
+        variances = nn.functional.pad(self.variances, (0, self.slopes.shape[0] * self.slopes.shape[1]))
+        mixed = self.evaluate(points, torch.cat([self.coefficients, variances[:, None]], 1))
+        return torch.cat([mixed[..., :-1], seen[..., None] / mixed[..., -1:]], -1)
 
     def _closeness(self, points: Tensor) -> Tensor:
-        """Minus the squared distance to each centroid, up to a term that all share."""
-        return nn.functional.linear(points, 2 * self.centroids, -self.centroids.square().sum(1))
+        """Minus the squared distance to each centroid over the width, up to a term that all share."""
+        scaled = self.centroids / self.width
+        return nn.functional.linear(points, 2 * scaled, -(scaled * self.centroids).sum(1))
 
 
 def take_saved_shapes(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:

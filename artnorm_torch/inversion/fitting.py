@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 SAMPLE_FRAMES = 60_000  # held in memory, to place the cells and to estimate variances and penalties
 BATCH_FRAMES = 4096
 MAX_KURTOSIS = 40  # of a dimension that 2.5% of the frames have to themselves
+CAPTURE_ROUNDS = 8
+RARE_CELL_FRAMES = 0.05  # rough frames added to each hard cell: one seen only at a sequence's end seems smooth
 SPARE_DIMS = 20
 VARIANCE_ROUNDS, VARIANCE_UPDATES = 2, 3
 
@@ -33,13 +35,14 @@ class MimicriFit:
         self.model, self.codebook, self.options = model, model.codebook, model.options
         self.learned = self.options.variances == "learned"
         drawn, whole = draw(clips, SAMPLE_FRAMES, self.options.seed)
-        self.sample = [Clip.holding(clip.load(self.options.invariance > 0)) for clip in drawn]
+        self.sample = [Clip.holding(clip.load(True)) for clip in drawn]
         self.clips = self.sample if whole else clips
 
         frames = torch.cat([clip.load(False)[0] for clip in self.sample]) if drawn else torch.empty(0, 0)
         frames = frames[frames.isfinite().all(1)]
         if not frames.numel():
             raise ValueError("there is nothing to fit: the data is empty, or every frame holds a NaN")
+        self.sample_size = len(frames)
         generator = torch.Generator().manual_seed(self.options.seed)
         self.frames = frames[torch.randperm(len(frames), generator=generator)[: 4 * BATCH_FRAMES]]
         with full_precision(frames):
@@ -50,12 +53,12 @@ class MimicriFit:
         elif self.learned:
             self._set_variances(EQUAL_VARIANCE)
             for _ in range(VARIANCE_ROUNDS):
-                self.solve(self._total(self.statistics, self.sample))
+                self.solve(self._gather(self.sample))
                 self._estimate_variances()
 
     def run(self) -> None:
         if self.options.start == "solved":
-            self.solve(self._total(self.statistics, self.clips))
+            self.solve(self._gather(self.clips))
         if self.options.steps:
             optimizer = self.optimizer()
             with torch.enable_grad():
@@ -68,7 +71,6 @@ class MimicriFit:
 
     def collate(self, clips: Sequence[Clip], perturbed: bool = False) -> Tensor:
         """Features (V, B, T, D) on the model's device. A process that gets no clips has one NaN frame."""
-        perturbed = perturbed and self.options.invariance > 0
         views = collate(clips, perturbed) if clips else collate(self.sample[:1], perturbed)[:, :, :1] * torch.nan
         return views.to(self.codebook.centre.device)
 
@@ -76,47 +78,46 @@ class MimicriFit:
     def statistics(self, views: Tensor) -> Statistics:
         """Of the codebook's design terms, for a collated batch."""
         codebook, band = self.codebook, self.model.band
-        with full_precision(views):
-            points, seen = codebook.standardize(views[0])
-            precisions = codebook(views[0])[1] if self.learned else seen / EQUAL_VARIANCE
-            if codebook.kind == "hard" and band.hop <= codebook.cells:
-                return Statistics.of_labels(codebook.labels(points), codebook.cells, precisions, band)
-            return Statistics.of_values(codebook.design(points), precisions, band)
+        points, seen = codebook.standardize(views[0])
+        precisions = codebook(views[0])[1] if self.learned else seen / EQUAL_VARIANCE
+        if codebook.kind == "hard" and band.hop <= codebook.cells:
+            return Statistics.of_labels(codebook.labels(points), codebook.cells, precisions, band)
+        return Statistics.of_values(codebook.design(points), precisions, band)
 
     @torch.no_grad()
     def solve(self, statistics: Statistics) -> None:
         """Set the means and slopes that minimize the loss, by the generalized eigenproblem."""
         codebook, dims = self.codebook, self.model.dims
         covariance, rough = statistics.centred()
-        identity = torch.eye(len(rough)).to(rough)
-        # The covariance is singular, so it is the cost that is factored: eigenvalues are variance over cost.
-        factor = torch.linalg.cholesky(rough + self._penalty.to(rough) + 1e-10 * identity)
-        inverse = torch.linalg.solve_triangular(factor, identity, upper=False)
-        gains, vectors = torch.linalg.eigh(inverse @ covariance @ inverse.T)
-        kept = min(dims + SPARE_DIMS, int((gains > 1e-3).sum()))
-        gains, vectors = gains.flip(0)[:kept], inverse.T @ vectors.flip(1)[:, :kept]
-        vectors = vectors / gains.sqrt() * vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()
-        vectors[: codebook.cells] -= statistics.mean @ vectors
+        cost = rough + self._penalty.to(rough)
+        points, seen = codebook.standardize(self.frames.to(cost.device))
+        points = points[seen]
+        for _ in range(CAPTURE_ROUNDS):
+            gains, vectors = _smoothest(covariance, cost, dims + SPARE_DIMS)
+            vectors[: codebook.cells] -= statistics.mean @ vectors
+            power = codebook.evaluate(points, vectors.to(points)).square()
+            # A burst of outliers is smooth too. Frames that have a dimension to themselves are counted as rough.
+            captured = power.square().mean(0) > MAX_KURTOSIS * power.mean(0)
+            if not captured[:dims].any():
+                break
+            outliers = points[((power > MAX_KURTOSIS) & captured)[:, :dims].any(1)]
+            terms = codebook.design(outliers).double()
+            terms[:, : codebook.cells] -= statistics.mean[: codebook.cells]
+            cost = cost + terms.T @ terms / len(points)
 
-        # A burst of outliers is smooth too. Dimensions that only a few frames use go last.
-        points, seen = codebook.standardize(self.frames.to(vectors.device))
-        with full_precision(points):
-            hard = codebook.kind == "hard"
-            values = vectors[codebook.labels(points)] if hard else codebook.design(points) @ vectors.to(points)
-        power = values[seen].square()
-        captured = power.square().mean(0) > MAX_KURTOSIS * power.mean(0).clamp(max=1).square()
-        order = captured.int().argsort(stable=True)
-        chosen = vectors[:, order[:dims]]
-        codebook.set_coefficients(torch.nn.functional.pad(chosen, (0, dims - chosen.shape[1])))
-        self.model.eigenvalues = (1 - 1 / gains[order[: max(dims, int((~captured).sum()))]]).to(codebook.means)
-        if not self.learned and kept:
-            self._set_equal_variances(1 / gains[order[:dims]])
+        if self.learned:  # the covariance is weighted, so it hardly limits the means of uncertain cells
+            vectors = vectors / power.mean(0).clamp(min=1).sqrt()
+        elif len(gains):
+            self._set_equal_variances(1 / gains[:dims])
+        codebook.set_coefficients(torch.nn.functional.pad(vectors, (0, dims))[:, :dims])
+        captured[:dims] = captured[-1:] = False
+        self.model.eigenvalues = (1 - 1 / gains[~captured]).to(codebook.means)
 
     def optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.Adam([parameter for parameter in self.codebook.parameters() if parameter.requires_grad])
 
     def schedule(self, optimizer: torch.optim.Optimizer, step: int) -> None:
-        first = self.options.learning_rate or {"solved": 0.003, "random": 0.1}[self.options.start]
+        first = self.options.learning_rate or {"solved": 0.01, "random": 0.1}[self.options.start]
         optimizer.param_groups[0]["lr"] = first * (1 - step / self.options.steps)
 
     def batch(self, step: int) -> list[Clip]:
@@ -128,7 +129,7 @@ class MimicriFit:
         """The smoothness loss of a collated batch, with its penalties. `total` sums a tensor over processes."""
         sums, change = self._measure(views)
         statistics = Statistics(*map(total, sums))
-        penalty = self.options.invariance * total(change) / statistics.mass + self._ridge(self.codebook.coefficients)
+        penalty = total(change) / statistics.mass + self._ridge(self.codebook.coefficients)
         return statistics.loss(self.learned, penalty)
 
     @torch.no_grad()
@@ -138,7 +139,7 @@ class MimicriFit:
             measured = [self._measure(self.collate(batch, True)) for batch in batches(self.sample, BATCH_FRAMES)]
             statistics = reduce(Statistics.plus, (sums for sums, _ in measured))
             covariance, rough = statistics.centred()
-            change = self.options.invariance * sum(change for _, change in measured) / statistics.mass
+            change = sum(change for _, change in measured) / statistics.mass
             spreads, axes = torch.linalg.eigh(covariance)
             whiten = axes * torch.where(spreads > 1e-10, spreads.rsqrt(), 0)
             coefficients = self.codebook.coefficients.double()
@@ -150,8 +151,8 @@ class MimicriFit:
         self.codebook.requires_grad_(True)
         self.model.eval()
 
-    def _total(self, measure: Callable[[Tensor], Statistics], clips: Iterable[Clip]) -> Statistics:
-        return reduce(Statistics.plus, (measure(self.collate(batch)) for batch in batches(clips, BATCH_FRAMES)))
+    def _gather(self, clips: Iterable[Clip]) -> Statistics:
+        return reduce(Statistics.plus, (self.statistics(self.collate(batch)) for batch in batches(clips, BATCH_FRAMES)))
 
     def _measure(self, views: Tensor) -> tuple[Statistics, Tensor]:
         """Statistics of the means, and the weighted sum of squares (dims, dims) of their change under perturbation."""
@@ -159,6 +160,8 @@ class MimicriFit:
         weights = precisions[0] if self.learned else (precisions[0] > 0) / EQUAL_VARIANCE
         changes = (means[1:] - means[0]).double()
         weighted = changes * (weights * (precisions[1:] > 0))[..., None]
+        for copy, weight in enumerate(self.options.invariance.values()):
+            weighted[copy] *= weight
         return Statistics.of_values(means[0], weights, self.model.band), weighted.flatten(0, 2).T @ changes.flatten(
             0, 2
         )
@@ -166,10 +169,9 @@ class MimicriFit:
     def _ridge(self, coefficients: Tensor) -> Tensor:
         """The ridge penalty's quadratic form (n, n) on columns of `coefficients` (U, n)."""
         means, slopes = coefficients[: self.codebook.cells].double(), coefficients[self.codebook.cells :].double()
-        means = means - means.mean(0)
-        return self.options.ridge * (
-            means.T @ means / len(means) + slopes.T @ slopes / max(len(self.codebook.slopes), 1)
-        )
+        means, ridge = means - means.mean(0), self.options.ridge
+        weight = ridge / len(means) + (RARE_CELL_FRAMES / self.sample_size if self.codebook.kind == "hard" else 0)
+        return weight * means.T @ means + ridge * slopes.T @ slopes / max(len(self.codebook.slopes), 1)
 
     @cached_property
     def _penalty(self) -> Tensor:
@@ -177,13 +179,12 @@ class MimicriFit:
         codebook = self.codebook
         penalty = self._ridge(torch.eye(len(codebook.coefficients), device=codebook.means.device))
         if self.options.invariance:
-            frames = sum(clip.frames for clip in self.sample)
             for clip in self.sample:
                 points, seen = codebook.standardize(clip.load(True).to(penalty.device))
-                with full_precision(points):
-                    design = codebook.design(points)
-                changes = (design[1:] - design[0])[seen[1:] & seen[0]].double()
-                penalty.addmm_(changes.T, changes, alpha=self.options.invariance / frames)
+                design = codebook.design(points)
+                for copy, weight in enumerate(self.options.invariance.values(), 1):
+                    changes = (design[copy] - design[0])[seen[copy] & seen[0]].double()
+                    penalty.addmm_(changes.T, changes, alpha=weight / self.sample_size)
         return penalty
 
     @cached_property
@@ -215,3 +216,14 @@ class MimicriFit:
     def _set_variances(self, variances: Tensor | float) -> None:
         excess = (torch.as_tensor(variances) - MIN_VARIANCE).clamp(min=MIN_VARIANCE / 10)
         self.codebook.log_variances.copy_(excess.log())
+
+
+def _smoothest(covariance: Tensor, cost: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The highest ratios (n ≤ count,) of variance to cost, and their directions (U, n), each of unit variance."""
+    identity = torch.eye(len(cost)).to(cost)
+    # The covariance is singular, so it is the cost that is factored.
+    inverse = torch.linalg.solve_triangular(torch.linalg.cholesky(cost + 1e-10 * identity), identity, upper=False)
+    gains, vectors = torch.linalg.eigh(inverse @ covariance @ inverse.T)
+    count = min(count, int((gains > 1e-3).sum()))
+    gains, vectors = gains.flip(0)[:count], inverse.T @ vectors.flip(1)[:, :count]
+    return gains, vectors / gains.sqrt() * vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()

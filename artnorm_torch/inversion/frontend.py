@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from artnorm_torch.data.audio import audio_length, find_audio, read_audio, resample_audio
 from artnorm_torch.data.features import MFCC
-from artnorm_torch.data.perturbation import PERTURBATIONS
+from artnorm_torch.data.perturbation import PERTURBATIONS, perturb
 from artnorm_torch.data.pretrained import PretrainedFeatures
 from artnorm_torch.functional.padding import checked_lengths
 from artnorm_torch.inversion.clips import CLIP_FRAMES, Clip, spans
@@ -23,16 +23,9 @@ Features = MFCC | PretrainedFeatures
 Recording = Tensor | str | Path | Callable[[], Tensor]
 
 # Chosen on validation sentences; see docs/inversion-results.md.
-SPEECH_OPTIONS = {"cutoff_hz": 8.0, "knee_hz": 2.0, "outlier_distance": None}
-MFCC_OPTIONS = {
-    "kind": "soft",
-    "softness": 2.0,
-    "scaling": "shared",
-    "ridge": 0.003,
-    "invariance": 2.0,
-    "perturbations": ("loudness", "pitch"),
-}
-PRETRAINED_OPTIONS = {"kind": "linear", "cells": 1, "ridge": 0.1, "invariance": 4.0, "perturbations": ("loudness",)}
+SPEECH_OPTIONS = {"cutoff_hz": 8.0, "knee_hz": 1.5, "outlier_distance": None}
+MFCC_OPTIONS = {"kind": "soft", "softness": 1.5, "scaling": "shared", "ridge": 0.015, "invariance": {"pitch": 3.0}}
+PRETRAINED_OPTIONS = {"kind": "linear", "cells": 1, "ridge": 0.1, "invariance": {"context": 4.0, "direction": 1.0}}
 
 
 class ArticulatoryFrontend(nn.Module):
@@ -105,7 +98,7 @@ def prepare_frontend(
     Args:
         layer: of a pretrained model; see `PretrainedFeatures`.
         device: where to fit. By default, where the features are: the CPU, unless they were given as a module.
-        options: `perturbations` (names from `PERTURBATIONS`) and any of `Mimicri`'s, to replace the defaults.
+        options: any of `Mimicri`'s, to replace the defaults for speech.
     """
     if features == "mfcc":
         if layer is not None:
@@ -116,9 +109,9 @@ def prepare_frontend(
     if features.sample_rate != sample_rate:
         raise ValueError(f"the features take audio at {features.sample_rate} Hz, not {sample_rate}")
     options = SPEECH_OPTIONS | (MFCC_OPTIONS if isinstance(features, MFCC) else PRETRAINED_OPTIONS) | options
-    clips = AudioClips(audio, features, options.pop("perturbations"), options.get("seed", 0))
     frontend = ArticulatoryFrontend(features, Mimicri(dims, frame_rate=features.frame_rate, **options)).to(device)
-    return frontend, MimicriFit(frontend.mimicri, clips)
+    chosen = frontend.mimicri.options
+    return frontend, MimicriFit(frontend.mimicri, AudioClips(audio, features, list(chosen.invariance), chosen.seed))
 
 
 class AudioClips:
@@ -136,6 +129,7 @@ class AudioClips:
         self.audio, self.features, self.perturbations, self.seed = audio, features, perturbations, seed
 
     def __iter__(self) -> Iterator[Clip]:
+        source: tuple[Recording, int, int | None]
         seeds = count(self.seed << 20)
         for recording in self.audio:
             if isinstance(recording, str | PathLike):
@@ -144,20 +138,28 @@ class AudioClips:
                 length, rate = len(_mono(recording)), self.features.sample_rate
             hop = rate / self.features.frame_rate
             for start, stop in spans(length, round(CLIP_FRAMES * hop)):
-                yield Clip(int((stop - start) / hop) + 1, partial(self._load, recording, start, stop, next(seeds)))
+                if isinstance(recording, Tensor) and not isinstance(self.audio, Sequence):
+                    source = (recording[start:stop].clone(), 0, None)  # a view would keep all of a passing tensor
+                else:
+                    source = (recording, start, stop)
+                yield Clip(int((stop - start) / hop) + 1, partial(self._load, *source, next(seeds)))
 
     @torch.no_grad()
-    def _load(self, recording: Recording, start: int, stop: int, seed: int, perturbed: bool) -> Tensor:
+    def _load(self, recording: Recording, start: int, stop: int | None, seed: int, perturbed: bool) -> Tensor:
         rate = self.features.sample_rate
         if isinstance(recording, str | PathLike):
             waveform = resample_audio(*read_audio(recording, start, stop), rate)
         else:
             waveform = _mono(recording)[start:stop].float()
         waveform = waveform.to(next(iter((*self.features.buffers(), *self.features.parameters()))).device)
-        generator = torch.Generator().manual_seed(seed)
-        copies = [PERTURBATIONS[name](waveform, rate, generator) for name in self.perturbations if perturbed]
-        views = torch.stack([waveform, *copies])
-        return self.features(views, torch.full((len(views),), len(waveform)))[0]
+        hop, generator = round(rate / self.features.frame_rate), torch.Generator().manual_seed(seed)
+        waveform = nn.functional.pad(waveform, (0, -len(waveform) % hop))
+        copies = [perturb(waveform, rate, hop, name, generator) for name in self.perturbations if perturbed]
+        waveforms = torch.stack([waveform, *(copy for copy, _ in copies)])
+        views = self.features(waveforms, torch.full((len(waveforms),), len(waveform)))[0]
+        for view, (_, places) in zip(views[1:], copies, strict=True):
+            view[: len(places)] = view[places.clamp(max=len(view) - 1)][: len(view)]
+        return views
 
 
 def _mono(recording: Any) -> Tensor:

@@ -66,6 +66,8 @@ class Mimicri(nn.Module):
 
     def fit(self, features: Tensor, lengths: Tensor | None = None) -> "Mimicri":
         """Fit to `features` (B, T, D), NaN where missing, on their device. Returns itself, in eval mode."""
+        if self.options.invariance:
+            raise ValueError("invariance needs audio to perturb: use fit_frontend")
         features = _checked(features).detach()
         features = features.to(torch.promote_types(features.dtype, torch.float32))
         MimicriFit(self, clips_of(features, checked_lengths(features, lengths))).run()
@@ -78,9 +80,7 @@ class Mimicri(nn.Module):
         """
         features = _checked(features)
         lengths = checked_lengths(features, lengths)
-        within = inside(features, lengths)
-        means, precisions = self.codebook(features)
-        return smooth_path(means, precisions * within, self.band) * within[..., None], lengths
+        return smooth_path(*self.codebook(features), self.band, inside(features, lengths)), lengths
 
 
 def _checked(features: Tensor) -> Tensor:

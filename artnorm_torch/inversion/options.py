@@ -1,9 +1,10 @@
 """The choices in fitting a `Mimicri`."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-AUTO_CELLS = {"hard": 256, "soft": 256, "linear": 64}
+AUTO_CELLS = {"hard": 256, "soft": 512, "linear": 64}
 AUTO_UNKNOWNS, MAX_UNKNOWNS = 1024, 5000  # in each dimension; the solve is cubic in them
 FRAMES_PER_UNKNOWN = 10
 CHOICES = {
@@ -12,7 +13,7 @@ CHOICES = {
     "scaling": ("each", "shared"),
     "start": ("solved", "random"),
 }
-LEAST = {"softness": 0.01, "outlier_distance": 1, "ridge": 0, "invariance": 0, "learning_rate": 0}
+LEAST = {"softness": 0.01, "outlier_distance": 1, "ridge": 0, "learning_rate": 0}
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,14 @@ class FitOptions:
     """How a `Mimicri` is fitted.
 
     Attributes:
-        cells: how many. "auto" takes up to 256 hard or soft cells, or 64 linear ones within 1,024 unknowns.
+        cells: how many. "auto" takes up to 256 hard cells, 512 soft, or 64 linear ones within 1,024 unknowns.
         kind: "hard", "soft" or "linear" (see `Codebook`). "auto" is linear, or soft where `cells` is too many for that.
         variances: "fixed" gives all cells the same one; "learned" gives each its own.
         softness: how far soft and linear cells overlap, in mean squared distances to the nearest centroid.
         scaling: "each" standardizes every feature; "shared" keeps their proportions, for features of one unit.
         outlier_distance: frames this many times further from the centre than 97% of them count as missing.
         ridge: weight of the squared means and slopes.
-        invariance: weight of the squared change in a frame's mean when its audio is perturbed.
+        invariance: for a front end, by perturbation of the audio, the weight of the squared change in a frame's mean.
         start: "solved" solves the eigenproblem, and "random" leaves all to the gradient.
         steps: steps of Adam on the same loss, after the start.
         learning_rate: of the first step, after which it falls to 0.
@@ -41,7 +42,7 @@ class FitOptions:
     scaling: str = "each"
     outlier_distance: float | None = 4.0
     ridge: float = 1e-6
-    invariance: float = 0.0
+    invariance: Mapping[str, float] = field(default_factory=dict)
     start: str = "solved"
     steps: int = 0
     learning_rate: float | None = None
@@ -60,6 +61,9 @@ class FitOptions:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, int | float) and least <= value < math.inf):
                 raise ValueError(f"{name} must be a number, {least} or more, not {value!r}")
+        weights = self.invariance.values() if isinstance(self.invariance, Mapping) else [None]
+        if not all(isinstance(weight, int | float) and 0 <= weight < math.inf for weight in weights):
+            raise ValueError(f"invariance must map perturbations to weights of 0 or more, not {self.invariance!r}")
         if self.start == "random" and not self.steps:
             raise ValueError("a random start needs gradient steps: give steps, such as steps=500")
 

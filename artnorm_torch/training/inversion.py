@@ -134,7 +134,7 @@ def log_codebook(writer: Any, fit: MimicriFit, step: int) -> None:
         writer.add_scalar("eigenvalues/by_rank", eigenvalue, rank)
     if len(fit.model.eigenvalues):
         writer.add_figure("eigenvalues/roughness", plot_eigenvalues(fit.model), step, close=False)
-    centres, means = (codebook.design(p) @ codebook.coefficients for p in (codebook.centroids, points))
+    centres, means = (codebook.evaluate(p, codebook.coefficients) for p in (codebook.centroids, points))
     writer.add_figure("continuity_map", plot_map(centres, codebook.variances, means), step, close=False)
     labels = [f"cell {cell} ({share:.1%})" for cell, share in enumerate(use.tolist())]
     writer.add_embedding(centres, labels, global_step=step, tag="codebook")

@@ -9,8 +9,7 @@ softness: null
 scaling: null # each or shared
 outlier_distance: null
 ridge: null
-invariance: null
-perturbations: null # a list of loudness, pitch
+invariance: null # weights of loudness, pitch, context and direction, such as {pitch:3}
 start: null # solved or random
 steps: null # of gradient descent, after the start
 learning_rate: null

@@ -6,4 +6,4 @@ kind: hard
 scaling: shared
 outlier_distance: 1000
 ridge: 0
-invariance: 0
+invariance: {}
