@@ -6,11 +6,13 @@ restores its state. Nothing is unpickled, and a class's name is only ever looked
 """
 
 import json
+import zlib
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor, nn
 
 from artnorm_torch import inversion, normalization
@@ -29,8 +31,9 @@ CLASSES = {
 def save(module: nn.Module, path: str | Path) -> None:
     """Write `module` to `path`, whole or not at all."""
     state = module.state_dict(keep_vars=True)
-    description = {"format": FORMAT_VERSION, **_describe(module, {id(tensor): key for key, tensor in state.items()})}
+    description = _describe(module, {id(tensor): key for key, tensor in state.items()})
     tensors = {key: tensor.detach().cpu().contiguous().clone() for key, tensor in state.items()}
+    description |= {"format": FORMAT_VERSION, "crc32": _checksum(tensors)}
     with writing(path) as partial:
         partial.write_bytes(safetensors.torch.save(tensors, {METADATA_KEY: json.dumps(description)}))
 
@@ -47,8 +50,16 @@ def load(path: str | Path) -> Any:
         if description["format"] > FORMAT_VERSION:
             raise ValueError(f"saved in format {description['format']}, newer than this release reads; upgrade it")
         module = _build(description, state)
+        if not isinstance(module, nn.Module):
+            raise ValueError("damaged: it describes no module")
         module.load_state_dict(state, assign=True)
+        if description.get("crc32") != _checksum(state):
+            raise ValueError("damaged: its numbers are not those that were saved")
     return module.eval()
+
+
+def _checksum(tensors: dict[str, Tensor]) -> int:
+    return zlib.crc32(b"".join(tensors[key].flatten().view(torch.uint8).numpy().tobytes() for key in sorted(tensors)))
 
 
 def _describe(value: Any, keys: dict[int, str]) -> Any:

@@ -1,7 +1,7 @@
 # What every command shares. Microseconds in the folder's name keep runs that start together apart.
 defaults:
-  - override hydra/job_logging: disabled
-  - override hydra/hydra_logging: disabled
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
   - _self_
 
 hydra:

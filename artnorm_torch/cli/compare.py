@@ -9,6 +9,7 @@ from artnorm_torch.data.loading import load_corpus
 from artnorm_torch.data.tables import write_table
 from artnorm_torch.evaluation.comparison import compare
 from artnorm_torch.evaluation.figures import save_figure
+from artnorm_torch.evaluation.inspection import describe_pairing
 from artnorm_torch.evaluation.normalization_plots import marker_table, plot_markers, plot_scores
 from artnorm_torch.evaluation.statistics import SCORES, sex_anova, summarize, tukey
 
@@ -17,7 +18,10 @@ HEADINGS = {"articulatory_improvement": "art. gain", "acoustic_improvement": "ac
 
 def run(settings: dict[str, Any], folder: Path) -> None:
     protocol = {key: settings[key] for key in ("methods", "folds", "train", "test", "seconds", "shared_text")}
-    results = compare(load_corpus(**settings["data"]), progress=True, **protocol, **settings["options"])
+    corpus = load_corpus(**settings["data"])
+    for line in describe_pairing(corpus):
+        print(line)
+    results = compare(corpus, progress=True, **protocol, **settings["options"])
     results = results.assign(acoustic_weight=settings["options"]["acoustic_weight"], seconds=settings["seconds"])
     summary, differences, anova = summarize(results), tukey(results), sex_anova(results)
     for name, table in {"results": results, "summary": summary, "tukey": differences, "anova": anova}.items():

@@ -9,6 +9,7 @@ from torch import nn
 from artnorm_torch.data.files import writing
 from artnorm_torch.data.loading import load_corpus
 from artnorm_torch.evaluation.figures import save_figure
+from artnorm_torch.evaluation.inspection import describe_pairing
 from artnorm_torch.evaluation.normalization_plots import plot_normalizer, plot_space
 from artnorm_torch.normalization.fitting import prepare_normalizer
 from artnorm_torch.normalization.normalizer import Normalizer
@@ -26,6 +27,8 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     if (source is None) != (target is None and extend is None) or (target and extend):
         raise ValueError("give source= and target= for a pair, source= and extend= for a newcomer, or none for a space")
     corpus = load_corpus(**settings["data"])
+    for line in describe_pairing(corpus):
+        print(line)
     options = {"method" if key == "name" else key: value for key, value in settings["method"].items()}
     model: nn.Module
     if source is None:
@@ -61,7 +64,4 @@ def _described(normalizer: Normalizer) -> str:
     ]
     for side in ("source", "target"):
         lines.append(f"  {side}: " + ", ".join(f"{n} {what.replace('_', ' ')}" for what, n in summary[side].items()))
-    if spacing := summary["tongue_spacing_mm"]:
-        distances = ", ".join(f"{marker} {first:g}/{second:g}" for marker, (first, second) in spacing.items())
-        lines.append(f"  mm from the foremost tongue marker, source/target: {distances}")
     return "\n".join(lines)

@@ -59,7 +59,7 @@ def compare(
         voiced = {entry.speaker for entry in fitted if clip(entry).mfccs.isfinite().any()}
         methods = [CONSTANT, *(name for name in METHODS if name != "synthesis" or voiced == set(corpus.speakers))]
 
-    rows = []
+    rows: list[dict[str, Any]] = []
     count = len(splits) * len(corpus.speakers) * (len(corpus.speakers) - 1)
     with tqdm(total=count, desc="pairs × folds", disable=None if progress else True) as bar:
         for training, testing in splits:

@@ -22,7 +22,7 @@ def summarize(results: pd.DataFrame) -> pd.DataFrame:
     scores = [name for name in SCORES if results[name].notna().any()]
     by_method = results.groupby("method", sort=False)[scores]
     half_widths = by_method.sem() * stats.t.ppf(0.975, by_method.count() - 1)
-    summary = by_method.mean().join(half_widths, rsuffix="_ci")
+    summary = by_method.mean().join(half_widths.add_suffix("_ci"))
     return summary[[name for score in scores for name in (score, f"{score}_ci")]].reset_index()
 
 

@@ -4,16 +4,19 @@ import torch
 from torch import Tensor
 
 
-def mean_distance(output: Tensor, target: Tensor, dims: int = 1) -> Tensor:
+def mean_distance(output: Tensor, target: Tensor, dims: int = 1, softness: float = 0.0) -> Tensor:
     """Mean over frames of the Euclidean norm of `output - target`, whose last `dims` axes make one frame.
 
     A frame's norm is taken over the coordinates that both have, and scaled up to their full number. Frames that
-    have none are left out, and the result is 0 if all are.
+    have none are left out, and the result is 0 if all are. With `softness` s, a norm n counts as √(n² + s²) - s,
+    which has no kink at zero.
     """
     difference = (output - target).flatten(-dims)
     present = ~difference.isnan()
     count = present.sum(-1).to(difference.dtype)
     norms = torch.linalg.vector_norm(torch.where(present, difference, 0), dim=-1)
+    if softness:
+        norms = norms.square() / ((norms.square() + softness**2).sqrt() + softness)
     return (norms * (difference.shape[-1] / count.clamp(min=1)).sqrt()).sum() / count.count_nonzero().clamp(min=1)
 
 

@@ -14,20 +14,26 @@ from artnorm_torch.normalization.frames import Frames
 from artnorm_torch.normalization.normalizer import Normalizer
 from artnorm_torch.normalization.objectives import AcousticObjective, ArticulatoryObjective, JointObjective
 from artnorm_torch.normalization.options import Options
-from artnorm_torch.normalization.orientation import check_orientation, marker_spacing
+from artnorm_torch.normalization.orientation import check_orientation
 from artnorm_torch.normalization.pairing import BY_TEXT, SpeakerPair
 from artnorm_torch.normalization.transforms import Transform
 
 ITERATIONS_PER_STEP = 5
+LOSS_SCALE = 1e6  # L-BFGS has fixed thresholds, under which it would give up on a small or flat loss
 log = logging.getLogger(__name__)
 
 
 class Method(NamedTuple):
-    """A transform at its closed-form `start`, and an `objective` to refine it on until a step gains under `tolerance`."""
+    """A transform at its closed-form `start`, refined on an `objective`.
+
+    It runs in each of its `precisions` until a step gains less than the share `tolerance` of the loss. The synthesizer
+    is so flat far from its units, and near an exact solution, that float32's rounding alone can stall a line search.
+    """
 
     start: Callable[[SpeakerPair, Options], Transform]
     objective: Callable[[SpeakerPair, Options], nn.Module] | None = None
     tolerance: float = 1e-5
+    precisions: tuple[torch.dtype, ...] = (torch.float32,)
     paired: bool = True
 
 
@@ -36,24 +42,25 @@ METHODS = {
     "zscore": Method(starts.zscore, paired=False),
     "classical": Method(starts.classical, ArticulatoryObjective),
     "extended": Method(starts.extended, ArticulatoryObjective),
-    "synthesis": Method(starts.extended_from_classical, AcousticObjective, tolerance=1e-4),
+    "synthesis": Method(
+        starts.extended_from_classical, AcousticObjective, tolerance=1e-4, precisions=(torch.float32, torch.float64)
+    ),
     "kinematic": Method(starts.kinematic),
     "joint": Method(starts.affine, JointObjective, tolerance=3e-4),
 }
 
 
 class Fit(nn.Module):
-    """A normalizer at its start, to be stepped until `done`. Its state and its optimizer's are all that a resume needs."""
+    """A normalizer at its start, to be stepped until `done`. A resume needs only its state and its optimizer's."""
 
     steps: Tensor
-    settled: Tensor
-    loss: Tensor
+    stalls: Tensor
 
     def __init__(self, pair: SpeakerPair, method: str, options: Options) -> None:
         super().__init__()
         if method not in METHODS:
             raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-        start, objective, self.tolerance, paired = METHODS[method]
+        start, objective, self.tolerance, self.precisions, paired = METHODS[method]
         check_orientation(pair)
         if paired and pair.pairing.kind != BY_TEXT:
             log.warning("%s and %s are paired by %s", pair.source.speaker, pair.target.speaker, pair.pairing.kind)
@@ -61,7 +68,6 @@ class Fit(nn.Module):
             "pairing": pair.pairing.kind if paired else "none needed",
             "source": pair.source.summary(),
             "target": pair.target.summary(),
-            "tongue_spacing_mm": marker_spacing(pair),
         }
         names = pair.source.markers, pair.source.speaker, pair.target.speaker, method
         self.pair, self.options = pair, options
@@ -72,35 +78,33 @@ class Fit(nn.Module):
             max_iter=ITERATIONS_PER_STEP,
             max_eval=25,
             line_search_fn="strong_wolfe",
-            history_size=20,
+            history_size=50,
         )
         self.register_buffer("steps", torch.tensor(0))
-        self.register_buffer("settled", torch.tensor(False))
-        self.register_buffer("loss", torch.tensor(torch.inf))
+        self.register_buffer("stalls", torch.tensor(0))
 
     @property
     def done(self) -> bool:
-        return bool(self.settled or self.steps >= self.options.steps)
+        return bool(self.stalls >= len(self.precisions) or self.steps >= (self.options.steps if self.objective else 1))
 
     def step(self) -> None:
         """A few L-BFGS iterations. A closed form is done after one step, which changes nothing."""
         self.steps += 1
         if not self.objective or not self.optimizer:
-            self.settled.fill_(True)
             return
-        objective, losses = self.objective, []
+        objective, losses = self.objective.to(self.precisions[int(self.stalls)]), []
 
         def evaluate() -> Tensor:
             self.normalizer.zero_grad()
-            loss = objective(self.normalizer.transform)
+            loss = LOSS_SCALE * objective(self.normalizer.transform)
             loss.backward()
             losses.append(loss.detach())
             return losses[-1]
 
         self.optimizer.step(evaluate)
         self.normalizer.zero_grad()
-        self.loss = torch.stack(losses).min()
-        self.settled = losses[0] - self.loss <= self.tolerance * self.loss
+        least = torch.stack(losses).min()
+        self.stalls += losses[0] - least <= self.tolerance * least
 
     def run(self) -> Normalizer:
         """Step until done."""
@@ -124,6 +128,7 @@ def prepare_normalizer(corpus: Corpus, source: str, target: str, method: str = "
     return Fit(SpeakerPair(Frames.read(corpus, source), Frames.read(corpus, target)), method, settings)
 
 
+@torch.inference_mode(False)
 def fit_normalizer(
     corpus: Corpus, source: str, target: str, method: str = "joint", device: torch.device | str = "cpu", **options: Any
 ) -> Normalizer:

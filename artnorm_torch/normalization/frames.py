@@ -150,11 +150,9 @@ class Frames:
         )  # a module of its own, to move freely
 
     @cached_property
-    def group_numbers(self) -> Tensor:
-        """Each frame's group (N,), numbered in sorted order."""
-        numbers = {group: number for number, group in enumerate(sorted({span.group for span in self.spans}))}
-        lengths = torch.tensor([span.stop - span.start for span in self.spans])
-        return torch.tensor([numbers[span.group] for span in self.spans]).repeat_interleave(lengths)
+    def span_numbers(self) -> Tensor:
+        """Which of the spans each frame (N,) lies in."""
+        return torch.repeat_interleave(torch.tensor([span.stop - span.start for span in self.spans]))
 
     @cached_property
     def audible(self) -> Tensor:

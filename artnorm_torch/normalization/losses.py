@@ -19,12 +19,13 @@ class ArticulatoryLoss(nn.Module):
 class AcousticLoss(nn.Module):
     """Mean over frames of the distance between the features that `synthesizer` gives for two articulations.
 
-    Frames with a missing marker are left out.
+    Frames with a missing marker are left out. Distances below `softness` count quadratically, which helps an optimizer
+    to close in on an exact solution.
     """
 
-    def __init__(self, synthesizer: nn.Module) -> None:
+    def __init__(self, synthesizer: nn.Module, softness: float = 0.0) -> None:
         super().__init__()
-        self.synthesizer = synthesizer
+        self.synthesizer, self.softness = synthesizer, softness
 
     def forward(self, output: Tensor, target: Tensor) -> Tensor:
         """`output` and `target` are positions (..., P, 2)."""
@@ -32,4 +33,4 @@ class AcousticLoss(nn.Module):
 
     def to_features(self, output: Tensor, features: Tensor) -> Tensor:
         """The same against `features` (..., F): real ones, or a target's that were synthesized once beforehand."""
-        return mean_distance(self.synthesizer(output), features)
+        return mean_distance(self.synthesizer(output), features, softness=self.softness)

@@ -59,8 +59,8 @@ class Normalizer(nn.Module):
         """Carry any points (..., 2) of the source's plane, such as a palate trace, into the target's."""
         if not isinstance(self.transform, ClassicalProcrustes):
             raise ValueError(
-                f"{self.method} moves each marker in its own way, so it is not defined at other points such as a palate; "
-                "use the target's own palate, or the classical method"
+                f"{self.method} moves each marker in its own way, so it is not defined at other points such as a "
+                "palate; use the target's own palate, or the classical method"
             )
         return self.transform(outline)
 

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from artnorm_torch.functional.metrics import variance
 from artnorm_torch.normalization.losses import AcousticLoss, ArticulatoryLoss
 from artnorm_torch.normalization.options import Options
 from artnorm_torch.normalization.pairing import SpeakerPair
@@ -11,6 +10,7 @@ from artnorm_torch.normalization.starts import affine, regression
 from artnorm_torch.normalization.transforms import AffineTransform, Transform, completed
 
 SYNTHESIZED_PAIRS = 4000  # neighbouring frames say much the same, and each costs a pass over every unit
+SOFTNESS = 0.1  # real speakers lie about 5 apart, so this matters only near an exact solution
 
 
 class ArticulatoryObjective(nn.Module):
@@ -45,7 +45,7 @@ class AcousticObjective(nn.Module):
         features = pair.target.spectra[pairing.target] if real else synthesizer(target)
         self.register_buffer("source", source, persistent=False)
         self.register_buffer("features", features, persistent=False)
-        self.loss = AcousticLoss(synthesizer)
+        self.loss = AcousticLoss(synthesizer, SOFTNESS)
 
     def forward(self, transform: Transform) -> Tensor:
         return self.loss.to_features(transform(self.source), self.features)
@@ -77,15 +77,14 @@ class JointObjective(nn.Module):
         # A small change in the squared error, relative to itself, is twice that in the unsquared error.
         self.register_buffer("penalty", solution.penalty[:, None] / (2 * initial[0].clamp(min=1) ** 2))
         self.register_buffer("prior", solution.prior)
-        self.floor = float(solution.floor)
-        self.least_range = options.movement * float(variance(pair.positions(pair.sample)[1]).sum().sqrt()) + 1e-6
+        self.least_gain, self.least_range = float(solution.least_gain), float(solution.least_range) + 1e-6
 
     def forward(self, transform: AffineTransform) -> Tensor:
         matrix = transform.matrix
         reached = ((matrix * (transform.covariance @ matrix)).sum() + 1e-12).sqrt()
         return (
-            self.weights @ torch.stack([loss(transform) for loss in self.losses])
+            (self.weights * torch.stack([loss(transform) for loss in self.losses])).sum()
             + (self.penalty * (matrix - self.prior).square()).sum()
             + self.RANGE_STIFFNESS * (1 - reached / self.least_range).relu().square()
-            + self.BARRIER * (self.floor * torch.linalg.inv_ex(matrix).inverse).square().sum()
+            + self.BARRIER * (self.least_gain * torch.linalg.inv_ex(matrix).inverse).square().sum()
         )

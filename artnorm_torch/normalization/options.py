@@ -11,17 +11,20 @@ class Options:
         steps: the most steps to take, each a few L-BFGS iterations. A fit stops sooner once it gains nothing.
         acoustic_weight: joint: the acoustic loss's share, from 0 to 1.
         ridge: joint: strength of the regularization. None chooses it by cross-validation over the groups.
-        movement: joint: the least share of the target's range of movement that the output keeps.
+        ridge_factor: joint: multiplies the strength that cross-validation chooses.
+        movement: joint: the least share of the target's range of movement that the output keeps. A fit on few
+            utterances keeps somewhat more.
         scale: kinematic: a fixed scale, such as 1. None matches the speakers' ranges.
         neighbours: synthesizer: use only this many nearest units. None uses all.
         max_units: synthesizer: it has a unit for every ten frames, up to this many.
         seed: synthesizer: for k-means.
     """
 
-    steps: int = 60
+    steps: int = 100
     acoustic_weight: float = 0.25
     ridge: float | None = None
-    movement: float = 0.95
+    ridge_factor: float = 1.0
+    movement: float = 0.93
     scale: float | None = None
     neighbours: int | None = None
     max_units: int = 2000

@@ -1,4 +1,4 @@
-"""Checks on how two speakers' markers lie, before they are mapped to each other."""
+"""Whether two speakers' axes point the same way."""
 
 import torch
 
@@ -23,17 +23,3 @@ def check_orientation(pair: SpeakerPair) -> None:
     upright, mirrored = ((ClassicalProcrustes().fit(shape, target)(shape) - target).norm() for shape in shapes)
     if inverted and mirrored < 0.6 * upright:
         raise ValueError(f"one of {names} is upside down: y must point up for both, so read one with other axes")
-
-
-def marker_spacing(pair: SpeakerPair) -> dict[str, list[float]]:
-    """Each marker's distance in millimetres from the foremost tongue marker, in the source and in the target.
-
-    Corpora name tongue sensors by rank, not place, so this shows whether equal names mean equal places. Tongue markers
-    are those whose names begin with T.
-    """
-    tongue = [index for index, name in enumerate(pair.source.markers) if name.upper().startswith("T")]
-    if not tongue:
-        return {}
-    means = torch.stack([frames.positions.nanmean(0)[tongue] for frames in (pair.source, pair.target)])
-    distances = (means - means[:, means[0, :, 0].argmax(), None]).norm(dim=-1).T.tolist()
-    return {pair.source.markers[i]: [round(d, 1) for d in both] for i, both in zip(tongue, distances, strict=True)}

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from artnorm_torch.functional.metrics import covariance, spread, variance
 from artnorm_torch.functional.ridge import ridge
+from artnorm_torch.normalization.options import Options
 
 STRENGTHS = (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 UNVALIDATED_STRENGTH = 0.3  # for a single group, which leaves nothing to validate on
@@ -17,30 +18,31 @@ REWEIGHTINGS = 4
 
 
 class Regression(NamedTuple):
-    """`(x - mean x) @ matrix + shift`, with the ridge (`penalty`, `prior`) and the `floor` on its singular values."""
+    """`(x - mean x) @ matrix + shift`, and what held it: the ridge, and floors on its singular values and range."""
 
     matrix: Tensor
     shift: Tensor
     penalty: Tensor
     prior: Tensor
-    floor: Tensor
+    least_gain: Tensor
+    least_range: Tensor
 
 
-def regress(source: Tensor, target: Tensor, groups: Tensor, movement: float, strength: float | None) -> Regression:
-    """Fit paired `source` and `target` (N, D), without gaps, under the unsquared error, which resists displaced sensors.
+def regress(source: Tensor, target: Tensor, groups: Tensor, options: Options) -> Regression:
+    """Fit paired `source` and `target` (N, D) under the unsquared error, which resists displaced sensors.
 
-    The output keeps at least `movement` of the target's range. If `strength` is None, the ridge is chosen by holding
-    out `groups` (N,), which are integers.
+    There must be no gaps. Unless the options give the ridge, it is chosen by holding out `groups` (N,) of frames.
     """
     source, target = (source - source.mean(0)).double(), target.double()
     # Halfway between a ridge in millimetres and one in z-scores: lips move less than tongues, but also tell less.
     deviations = variance(source).sqrt() + 1e-3
     unit_penalty = deviations * deviations.square().sum() / deviations.sum()
     prior = PRIOR_SHARE * torch.diag(variance(target).sqrt() / spread(source))
-    if strength is None:
-        strength = _validated_strength(source, target, groups, unit_penalty, prior, movement)
+    strength = options.ridge or options.ridge_factor * _validated_strength(
+        source, target, groups, unit_penalty, prior, options.movement
+    )
     penalty = strength * unit_penalty
-    scatter, wanted = covariance(source), movement**2 * variance(target).sum()
+    scatter, wanted = covariance(source), options.movement**2 * variance(target).sum()
     floor = LEAST_GAIN * ((variance(target).sum() + 1e-6) / (scatter.trace() + 1e-6)).sqrt()
 
     weights = torch.ones_like(source[:, 0])
@@ -53,7 +55,8 @@ def regress(source: Tensor, target: Tensor, groups: Tensor, movement: float, str
         errors = (source @ matrix + shift - target).norm(dim=1)
         weights = 1 / (errors + 0.1 * errors.mean() + 1e-9)
     left, gains, right = torch.linalg.svd(matrix)
-    return Regression(*(part.float() for part in (left * gains.clamp(min=floor) @ right, shift, penalty, prior, floor)))
+    matrix = left * gains.clamp(min=floor) @ right
+    return Regression(*(part.float() for part in (matrix, shift, penalty, prior, floor, wanted.sqrt())))
 
 
 def _restored(matrix: Tensor, scatter: Tensor, wanted: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch.data.corpus import Corpus
-from artnorm_torch.normalization.fitting import METHODS, Fit, read_options
+from artnorm_torch.normalization.fitting import Fit, read_options
 from artnorm_torch.normalization.frames import Frames, Span
 from artnorm_torch.normalization.normalizer import Normalizer
 from artnorm_torch.normalization.orientation import check_orientation
@@ -16,6 +16,8 @@ from artnorm_torch.normalization.pairing import SpeakerPair
 from artnorm_torch.normalization.template import COMMON, pair_with_average
 
 SPACE_METHODS = ("joint", "kinematic")
+# A ridge trades noise for systematic differences between speakers, and removing those is what a space is for.
+SPACE_DEFAULTS = {"movement": 1.0, "ridge_factor": 0.1}
 
 
 class SpeakerSpace(nn.Module):
@@ -66,6 +68,7 @@ class SpeakerSpace(nn.Module):
         """From the common space back to each speaker's own."""
         return self._each(positions, speakers, inverse=True)
 
+    @torch.inference_mode(False)
     def add(self, corpus: Corpus, speaker: str) -> Self:
         """Fit a new speaker to the stored average, on the markers that it has. Nobody else's map changes."""
         fit = self.prepare_newcomer(corpus, speaker)
@@ -107,17 +110,18 @@ def prepare_speaker_space(corpus: Corpus, method: str = "joint", **options: Any)
         raise ValueError(
             f"a speaker space needs two speakers or more, and the corpus has only {next(iter(corpus.speakers))}"
         )
-    settings = read_options({"movement": 1.0} | options)
+    settings = read_options(SPACE_DEFAULTS | options)
     speakers = [Frames.read(corpus, speaker) for speaker in corpus.speakers]
     fullest = max(speakers, key=lambda frames: len(frames.markers))
     for frames in speakers:
         check_orientation(SpeakerPair(frames, fullest))
-    average, pairs = pair_with_average(speakers, lambda pair: METHODS[method].start(pair, settings))
+    average, pairs = pair_with_average(speakers)
     fits = [Fit(pair, method, settings) for pair in pairs]
     frames_kept = average.markers, average.positions, average.mfccs, average.spans
     return SpeakerSpace([fit.normalizer for fit in fits], *frames_kept, asdict(settings)), fits
 
 
+@torch.inference_mode(False)
 def fit_speaker_space(
     corpus: Corpus, method: str = "joint", device: torch.device | str = "cpu", **options: Any
 ) -> SpeakerSpace:
@@ -126,7 +130,7 @@ def fit_speaker_space(
     Args:
         method: joint or kinematic.
         device: where the fits are stepped, and the result lies.
-        options: the fields of `Options`. Here `movement` defaults to 1.
+        options: the fields of `Options`. Here `movement` defaults to 1 and `ridge_factor` to 0.1.
     """
     space, fits = prepare_speaker_space(corpus, method, **options)
     for fit in fits:

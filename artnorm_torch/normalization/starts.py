@@ -1,7 +1,9 @@
 """Closed-form solutions for a pair of speakers: the whole of some methods, and where the others begin."""
 
+from dataclasses import replace
 from functools import lru_cache
 
+import numpy as np
 import torch
 
 from artnorm_torch.functional.metrics import movement, spread, variance
@@ -9,6 +11,8 @@ from artnorm_torch.normalization.options import Options
 from artnorm_torch.normalization.pairing import SpeakerPair
 from artnorm_torch.normalization.regression import Regression, regress
 from artnorm_torch.normalization.transforms import AffineTransform, ClassicalProcrustes, ExtendedProcrustes, completed
+
+RANGE_ALLOWANCE = 0.15
 
 
 def shift(pair: SpeakerPair, options: Options) -> ExtendedProcrustes:
@@ -63,4 +67,9 @@ def affine(pair: SpeakerPair, options: Options) -> AffineTransform:
 @lru_cache(maxsize=1)  # the joint objective asks again, for the ridge
 def regression(pair: SpeakerPair, options: Options) -> Regression:
     source, target = (completed(side).flatten(1) for side in pair.positions(pair.sample))
-    return regress(source, target, pair.source.group_numbers[pair.sample.source], options.movement, options.ridge)
+    numbers = pair.source.span_numbers[pair.sample.source]
+    groups = np.unique([span.group for span in pair.source.spans], return_inverse=True)[1]
+    # A few utterances give the two ranges only roughly, so leave room for unseen speech to differ.
+    utterances = len(numbers.unique())
+    options = replace(options, movement=max(options.movement, min(1, options.movement + RANGE_ALLOWANCE / utterances)))
+    return regress(source, target, torch.from_numpy(groups)[numbers], options)

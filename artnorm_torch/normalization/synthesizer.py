@@ -21,6 +21,7 @@ class SoftKNNSynthesizer(nn.Module):
         units: positions (M, P, 2) in millimetres. A buffer, unless passed as a `Parameter`.
         features: their acoustic features (M, F). A buffer, unless passed as a `Parameter`.
         neighbours: use only this many nearest units. None uses them all.
+        fused: use the Triton kernel, which needs CUDA and all units. It is not saved with the module.
 
     >>> synthesizer = SoftKNNSynthesizer(torch.tensor([[[0.0, 0.0]], [[2.0, 0.0]]]), torch.tensor([[0.0], [10.0]]))
     >>> synthesizer(torch.tensor([[1.0, 0.0]]))
@@ -32,7 +33,7 @@ class SoftKNNSynthesizer(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, units: Tensor, features: Tensor, neighbours: int | None = None) -> None:
+    def __init__(self, units: Tensor, features: Tensor, neighbours: int | None = None, fused: bool = False) -> None:
         super().__init__()
         if units.ndim != 3 or units.shape[2] != 2 or features.ndim != 2 or not 0 < len(units) == len(features):
             raise ValueError(
@@ -42,7 +43,7 @@ class SoftKNNSynthesizer(nn.Module):
             raise ValueError("units and features must be finite; from_frames leaves out frames with missing values")
         if neighbours is not None and neighbours < 1:
             raise ValueError(f"neighbours must be at least 1, or None for all units, not {neighbours}")
-        self.neighbours = neighbours
+        self.neighbours, self.fused = neighbours, fused
         for name, tensor in (("units", units), ("features", features)):
             if isinstance(tensor, nn.Parameter):
                 self.register_parameter(name, tensor)
@@ -86,5 +87,5 @@ class SoftKNNSynthesizer(nn.Module):
         queries = ((positions - self.mean) / self.deviation).reshape(-1, self.mean.numel())
         missing = ~queries.detach().sum(1, keepdim=True).isfinite()
         units = ((self.units - self.mean) / self.deviation).flatten(1)
-        features = soft_knn(queries.masked_fill(missing, 0), units, self.features, self.neighbours)
+        features = soft_knn(queries.masked_fill(missing, 0), units, self.features, self.neighbours, self.fused)
         return features.masked_fill(missing, torch.nan).view(*positions.shape[:-2], features.shape[1])

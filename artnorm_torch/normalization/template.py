@@ -4,7 +4,7 @@ Each speaker is aligned to it and not to every other, so the cost is linear in t
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -15,39 +15,29 @@ from artnorm_torch.functional.metrics import covariance, spread, variance
 from artnorm_torch.functional.procrustes import procrustes, turn
 from artnorm_torch.normalization.frames import FRAME_RATE, Clip, Frames, Span, matched
 from artnorm_torch.normalization.pairing import Pairing, SpeakerPair, pair_by_sound
-from artnorm_torch.normalization.transforms import Transform, completed
+from artnorm_torch.normalization.transforms import completed
 
 COMMON = "common"
 UNPAIRED = "mean and range alone, since no item is shared and there is no audio"
-ROUNDS = 2
 
 
-@torch.no_grad()
-def pair_with_average(
-    speakers: Sequence[Frames], start: Callable[[SpeakerPair], Transform]
-) -> tuple[Frames, list[SpeakerPair]]:
-    """The average, which is refined by mapping the speakers onto it with `start`, and each of them paired with it."""
+def pair_with_average(speakers: Sequence[Frames]) -> tuple[Frames, list[SpeakerPair]]:
+    """The average of the standardized speakers, and each of them paired with it.
+
+    It is not averaged again from fitted maps: those agree best on the largest movements, and the rest would fade.
+    """
     markers = tuple(dict.fromkeys(name for frames in speakers for name in frames.markers))
     mapped, scatter = _standardized(speakers, markers)
-    average = _typical_utterances(speakers, mapped, markers)
+    typical = _typical_utterances(speakers, mapped, markers)
     sayers = Counter(item for frames in speakers for item in {span.item for span in frames.spans})
-    pairs: list[SpeakerPair] = []
-    for _ in range(ROUNDS):
-        if pairs:
-            mapped = [_widened(start(pair)(pair.source.positions), pair.source, markers) for pair in pairs]
-        pairings = [_paired(frames, average, sayers) for frames in speakers]
-        average, shared = _averaged(speakers, mapped, pairings, average, scatter)
-        pairs = [SpeakerPair(s, average, _within(p, shared)) for s, p in zip(speakers, pairings, strict=True)]
-    return average, pairs
-
-
-def _widened(positions: Tensor, frames: Frames, markers: Sequence[str]) -> Tensor:
-    return matched(Track(positions, frames.markers, FRAME_RATE), markers)
+    pairings = [_paired(frames, typical, sayers) for frames in speakers]
+    average, shared = _averaged(speakers, mapped, pairings, typical, scatter)
+    return average, [SpeakerPair(s, average, _within(p, shared)) for s, p in zip(speakers, pairings, strict=True)]
 
 
 def _standardized(speakers: Sequence[Frames], markers: Sequence[str]) -> tuple[list[Tensor], Tensor]:
     """Everyone's positions, turned and scaled to the mean posture and range, and the mean covariance (2P, 2P)."""
-    positions = [_widened(frames.positions, frames, markers) for frames in speakers]
+    positions = [matched(Track(frames.positions, frames.markers, FRAME_RATE), markers) for frames in speakers]
     postures = torch.stack([p.nanmean(0) for p in positions])
     turns = [torch.tensor([1.0, 0.0])] * len(speakers)
     posture = postures.nanmean(0)

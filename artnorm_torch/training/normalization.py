@@ -68,7 +68,7 @@ class NormalizerRun(lightning.LightningModule):
         # More steps may be asked of a resumed run; nothing else may change.
         digest = hashlib.sha256(repr(self.settings | {"steps": None}).encode())
         for frames in (side for fit in fits for side in (fit.pair.source, fit.pair.target)):
-            digest.update(frames.positions.nan_to_num().contiguous().numpy())
+            digest.update(frames.positions.nan_to_num().numpy().tobytes())
         self.fingerprint = digest.hexdigest()
 
     @property
@@ -143,5 +143,5 @@ def train_normalizers(fits: list[Fit], palates: Mapping[str, Tensor | None], fol
             "a normalizer's steps use all its frames at once, so it trains on one device: trainer.devices=1"
         )
     run = NormalizerRun(fits, palates)
-    train(run, range(fits[0].options.steps), folder, **{"max_epochs": -1} | settings)
+    train(run, range(fits[0].options.steps), folder, **settings)
     return run.done

@@ -1,5 +1,6 @@
 """The Lightning trainer that every run uses: TensorBoard, a progress bar, and checkpoints that are safe to load."""
 
+import inspect
 import io
 import logging
 import pickle
@@ -51,17 +52,20 @@ def train(
         checkpoint_every: optimizer steps between checkpoints. One more is written at the end.
         settings: arguments of `lightning.Trainer`.
     """
+    if unknown := sorted(settings.keys() - inspect.signature(lightning.Trainer).parameters.keys()):
+        raise ValueError(f"unknown option trainer.{unknown[0]}: lightning.Trainer has no such argument")
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     checkpoints = ModelCheckpoint(
         folder, Path(CHECKPOINT).stem, every_n_train_steps=checkpoint_every, enable_version_counter=False
     )
+    settings = {"enable_model_summary": False, "log_every_n_steps": 1, "max_epochs": -1} | settings
     progress = [TQDMProgressBar()] if settings.get("enable_progress_bar", True) else []
     trainer = lightning.Trainer(
         logger=TensorBoardLogger(folder, name="", version="", default_hp_metric=False),
         callbacks=[checkpoints, *progress, *callbacks],
         plugins=[SafeCheckpointIO()],
-        **{"enable_model_summary": False, "log_every_n_steps": 1} | settings,
+        **settings,
     )
     if resume is not None and Path(resume).is_dir():
         resume = Path(resume) / CHECKPOINT

@@ -1,2 +1,2 @@
 name: classical
-steps: 60
+steps: 100

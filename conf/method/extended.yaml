@@ -1,2 +1,2 @@
 name: extended
-steps: 60
+steps: 100

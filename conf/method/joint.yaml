@@ -1,5 +1,5 @@
 name: joint
-steps: 60
+steps: 100
 acoustic_weight: 0.25
 ridge: null # chosen by cross-validation
 max_units: 2000

@@ -1,5 +1,5 @@
 name: synthesis
-steps: 60
+steps: 100
 neighbours: null # all units
 max_units: 2000
 seed: 0

@@ -40,7 +40,7 @@ def render(anatomy: Anatomy, posture: Posture, random: np.random.Generator) -> T
     sources = torch.from_numpy(np.stack([pulses, random.normal(size=samples)])).float()
     window = torch.hann_window(FFT_SIZE)
     spectra = torch.stft(sources, FFT_SIZE, HOP, window=window, return_complex=True)
-    spectrum = (spectra * torch.from_numpy(np.stack([voiced, noisy])).mT.cfloat()).sum(0)
+    spectrum = (spectra * torch.from_numpy(np.stack([voiced, noisy])).mT.to(spectra.dtype)).sum(0)
     room = torch.from_numpy(random.normal(0, 3e-4, samples)).float()
     return 0.5 * torch.istft(spectrum, FFT_SIZE, HOP, window=window, length=samples) + room
 

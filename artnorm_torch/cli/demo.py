@@ -1,0 +1,25 @@
+"""`artnorm demo`: both halves of the package on simulated speakers."""
+
+from pathlib import Path
+from typing import Any
+
+from hydra import compose
+from omegaconf import OmegaConf
+
+from artnorm_torch.cli import compare, invert, normalize
+
+STAGES = {
+    normalize: ("Four simulated speakers into one space", []),
+    compare: ("Every method, between two of them", ["+data.select.speaker=[F1,M1]"]),
+    invert: ("Articulation from their audio alone", []),
+}
+
+
+def run(settings: dict[str, Any], folder: Path) -> None:
+    data = ["data=simulated", f"data.sentences={settings['sentences']}", f"data.seed={settings['seed']}"]
+    for command, (title, overrides) in STAGES.items():
+        name = command.__name__.rpartition(".")[2]
+        print(f"\n== {title} ==\n$ artnorm {name} {' '.join(data + overrides)}")
+        stage: Any = OmegaConf.to_container(compose(name, data + overrides), resolve=True)
+        command.run(stage, folder / name)
+    print(f"\nAll of this was simulated speech. See the figures under {folder}, or: tensorboard --logdir {folder}")

@@ -1,0 +1,7 @@
+# Normalize, compare and invert simulated speakers.
+defaults:
+  - common
+  - _self_
+
+sentences: 16
+seed: 0

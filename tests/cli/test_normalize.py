@@ -1,0 +1,137 @@
+import json
+
+import pandas as pd
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import artnorm_torch as an
+from artnorm_torch.normalization.fitting import METHODS, Fit
+
+SMALL = ["data.sentences=4", "data.speakers=3"]
+PAIR = [*SMALL, "source=F1", "target=M1", "trainer.accelerator=cpu"]
+MODEL = "normalizer.safetensors"
+
+
+@pytest.fixture(scope="module")
+def corpus():
+    return an.load_corpus("simulated", sentences=4, speakers=3)
+
+
+def assert_same(first, second):
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_command_and_the_call_give_the_same_parameters(artnorm, corpus, method):
+    folder = artnorm("normalize", *PAIR, f"method={method}")
+    assert_same(an.load(folder / MODEL), an.fit_normalizer(corpus, "F1", "M1", method))
+
+
+def test_tensorboard_and_the_summary_are_filled(artnorm):
+    folder = artnorm("normalize", *PAIR, "method=synthesis", "method.steps=3")
+    events = EventAccumulator(str(folder)).Reload()
+    acoustic = [event.value for event in events.Scalars("loss/acoustic_mfcc_distance")]
+    assert len(acoustic) == 4
+    assert acoustic == sorted(acoustic, reverse=True)
+    assert {"loss/articulatory_mm", "parameters_F1/scale", "parameters_F1/T1_up_mm"} < set(events.Tags()["scalars"])
+    assert [image.step for image in events.Images("midsagittal/F1")] == [0, 3]
+    assert b"synthesis" in events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
+    assert json.loads((folder / "summary.json").read_text())["F1"]["target"]["mistracked_samples"] == 0
+
+
+def test_a_crashed_run_resumes_to_the_same_end(artnorm, corpus, monkeypatch, tmp_path):
+    options, step, calls = [*PAIR, "method=synthesis", "trainer.checkpoint_every=2"], Fit.step, []
+
+    def crash_once(fit):
+        calls.append(int(fit.steps))
+        if len(calls) == 6:
+            raise OSError("power cut")
+        step(fit)
+
+    monkeypatch.setattr(Fit, "step", crash_once)
+    with pytest.raises(SystemExit, match="power cut"):
+        artnorm("normalize", *options, "hydra.run.dir=broken")
+    assert not (tmp_path / "broken" / MODEL).exists()
+    resumed = an.load(artnorm("normalize", *options, "trainer.resume=broken") / MODEL)
+    assert calls[:7] == [0, 1, 2, 3, 4, 5, 4]
+    assert_same(resumed, an.fit_normalizer(corpus, "F1", "M1", "synthesis"))
+    with pytest.raises(SystemExit, match="other data, speakers or settings"):
+        artnorm("normalize", *options, "data.seed=1", "trainer.resume=broken")
+
+
+def test_a_run_that_is_cut_short_saves_no_model(artnorm, capsys):
+    folder = artnorm("normalize", *PAIR, "method=synthesis", "+trainer.max_steps=2")
+    assert not (folder / MODEL).exists()
+    assert "trainer.resume=" in capsys.readouterr().out
+
+
+def test_a_checkpoint_cannot_run_code(artnorm, tmp_path):
+    class Payload:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    torch.save({"state_dict": Payload()}, tmp_path / "evil.ckpt")
+    with pytest.raises(SystemExit, match=r"evil\.ckpt: not a checkpoint"):
+        artnorm("normalize", *PAIR, "trainer.resume=evil.ckpt")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_space_is_fitted_and_extended(artnorm, corpus):
+    first = artnorm("normalize", *SMALL, "trainer.accelerator=cpu", "+data.select.speaker=[F1,M1]") / MODEL
+    expected = an.fit_speaker_space(corpus.select(speaker=["F1", "M1"]))
+    assert_same(an.load(first), expected)
+    second = artnorm("normalize", *SMALL, "trainer.accelerator=cpu", "source=F2", f"extend={first}") / MODEL
+    assert_same(an.load(second), expected.add(corpus, "F2"))
+
+
+def test_compare_prints_and_writes_everything(artnorm, capsys):
+    folder = artnorm("compare", "data.sentences=4", "methods=[constant,shift,joint]")
+    results = pd.read_csv(folder / "results.csv")
+    assert len(results) == 12 * 3
+    assert results[["error_mm", "judge", "movement", "acoustic_improvement"]].notna().all(axis=None)
+    assert results.groupby("method")["error_mm"].mean().sort_values().index.tolist() == ["joint", "shift", "constant"]
+    assert {"summary.csv", "tukey.csv", "anova.csv", "scores.png", "markers.png"} < {p.name for p in folder.iterdir()}
+    assert "12 ordered pairs" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("options", "figure", "jobs"),
+    [
+        (
+            ["experiment=tradeoff", "options.acoustic_weight=0,1", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"],
+            "tradeoff.png",
+            2,
+        ),
+        (["experiment=learning_curves", "seconds=2,null"], "learning_curves.png", 2),
+    ],
+)
+def test_sweeps_are_joined_and_plotted(artnorm, options, figure, jobs):
+    folder = artnorm("compare", "--multirun", "data.sentences=4", "data.speakers=2", "methods=[shift,joint]", *options)
+    errors = pd.read_csv(folder / "results.csv").query("method == 'joint'").groupby("job")["error_mm"].mean()
+    assert errors.nunique() == jobs
+    assert (folder / figure).stat().st_size > 10_000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["normalise"], "unknown command 'normalise'"),
+        (["normalize", "sorce=F1"], "Could not override 'sorce'"),
+        (["normalize", "method=best"], "Could not find 'method/best'"),
+        (["normalize", "source=F1"], "give source= and target="),
+        (["normalize", "source=F1", "target=X9"], "unknown speaker 'X9'"),
+        (["normalize", *PAIR, "method.steps=many"], "steps must be a number"),
+        (["normalize", *PAIR, "+trainer.max_step=1"], "max_step"),
+        (["normalize", *PAIR, "trainer.devices=2"], "one device"),
+        (["compare", "data=stem_e2va"], "give data.root="),
+        (["compare", "methods=[best]"], "unknown method 'best'"),
+        (["compare", "hydra.run.dir=/dev/null/run"], "/dev/null"),
+    ],
+)
+def test_mistakes_end_in_one_line(artnorm, arguments, cause, capsys):
+    with pytest.raises(SystemExit) as stop:
+        artnorm(*arguments)
+    assert cause in stop.value.code
+    assert "\n" not in stop.value.code
+    assert capsys.readouterr().err == ""

@@ -1,0 +1,66 @@
+import importlib
+import sys
+
+import pytest
+import torch
+
+from artnorm_torch.functional.soft_knn import soft_knn
+
+triton = pytest.importorskip("triton")
+MODULE = "artnorm_torch.functional.inverse_sums_triton"
+
+
+@pytest.fixture
+def load_kernel(monkeypatch):
+    """Imports the kernel afresh, since Triton chooses between compiler and interpreter when it is defined."""
+
+    def load(interpret):
+        monkeypatch.setenv("TRITON_INTERPRET", str(int(interpret)))
+        sys.modules.pop(MODULE, None)
+        return importlib.import_module(MODULE)
+
+    yield load
+    sys.modules.pop(MODULE, None)
+
+
+@pytest.mark.parametrize(("frames", "units", "dims", "features"), [(150, 70, 10, 12), (1, 1, 2, 1), (64, 128, 17, 20)])
+def test_output_and_gradients_agree_with_autograd(load_kernel, device, frames, units, dims, features):
+    load_kernel(interpret=device.type == "cpu")
+    shapes = (frames, dims), (units, dims), (units, features)
+    inputs = [torch.randn(shape, device=device, requires_grad=True) for shape in shapes]
+    weights = (inputs[0].double()[:, None] - inputs[1]).square().sum(-1) ** -2
+    exact, output = weights @ inputs[2].double() / weights.sum(1, keepdim=True), soft_knn(*inputs, fused=True)
+    direction = torch.randn_like(output)
+    ours, theirs = ((o.float(), *torch.autograd.grad((o * direction).sum(), inputs)) for o in (output, exact))
+    torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-3)
+
+
+def test_a_query_on_a_unit(load_kernel, device):
+    load_kernel(interpret=device.type == "cpu")
+    units, values = torch.randn(20, 4, device=device), torch.randn(20, 3, device=device)
+    queries = units.clone().requires_grad_()
+    output = soft_knn(queries, units, values, fused=True)
+    torch.testing.assert_close(output, values)
+    assert torch.autograd.grad(output.sum(), queries)[0].abs().max() < 1e-3
+
+
+@pytest.mark.parametrize("architecture", [80, 90])
+@pytest.mark.parametrize("gates", [0, 13])
+def test_compiles_to_tensor_core_code(load_kernel, architecture, gates, monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    module = load_kernel(interpret=False)
+    sizes = module.kernel_sizes(10, 13, gates)
+    types = ["*fp32"] * 6 + ["i32"] * 2 + ["constexpr"] * len(sizes)
+    source = triton.compiler.ASTSource(module.kernel, dict(zip(module.kernel.arg_names, types, strict=True)), sizes)
+    compiled = triton.compile(source, target=triton.backends.compiler.GPUTarget("cuda", architecture, 32))
+    assert f".target sm_{architecture}" in compiled.asm["ptx"]
+    assert "mma" in compiled.asm["ptx"]
+    assert compiled.asm["cubin"].startswith(b"\x7fELF")
+
+
+def test_what_the_kernel_cannot_do_is_refused(load_kernel):
+    load_kernel(interpret=False)
+    with pytest.raises(ValueError, match="needs a CUDA device"):
+        soft_knn(*torch.randn(3, 4, 4), fused=True)
+    with pytest.raises(ValueError, match="on all units"):
+        soft_knn(*torch.randn(3, 4, 4), neighbours=2, fused=True)
