@@ -1,0 +1,32 @@
+"""`artnorm extract`: write a saved front end's features for a folder or manifest of audio."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from artnorm_torch.integrations.extraction import extract_features
+from artnorm_torch.integrations.features import AsrFeatures
+
+
+def run(settings: dict[str, Any], folder: Path) -> None:
+    model, output = (Path(str(name)).expanduser() for name in (settings["frontend"], settings["output"] or folder))
+    options = {name: settings[name] for name in ("filterbanks", "frame_rate", "normalize")}
+    features = AsrFeatures(model, **options).to(_device(str(settings["device"])))
+    result = extract_features(
+        features, str(settings["audio"]), output, settings["batch_seconds"], settings["overwrite"], protected=[model]
+    )
+    print(f"Wrote {result.written} files to {output}, and {result.kept} were up to date")
+    print(f"Each has {features.dims} dimensions at {features.frame_rate:g} Hz")
+    if faults := result.faults:
+        print("Failed:", *faults, sep="\n  ", flush=True)
+        raise ValueError(faults[0] if len(faults) == 1 else f"{len(faults)} files failed, the first being {faults[0]}")
+
+
+def _device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"cannot use device={name}: {str(error).splitlines()[0]}") from error

@@ -1,0 +1,121 @@
+"""A front end as the input layer of a recognizer, which every adapter wraps."""
+
+from copy import deepcopy
+from os import PathLike
+from pathlib import Path
+
+import torch
+import torchaudio
+from torch import Tensor, nn
+
+from artnorm_torch.data.audio import resample_audio
+from artnorm_torch.data.features import MFCC
+from artnorm_torch.functional.padding import checked_lengths, full_precision, inside
+from artnorm_torch.inversion.frontend import ArticulatoryFrontend
+from artnorm_torch.storage import load
+
+FrontendSource = ArticulatoryFrontend | str | Path
+MAX_FILTERBANKS = 256
+MIN_VARIANCE = 1e-5
+
+
+class AsrFeatures(nn.Module):
+    """A front end's paths, after log-mel filterbanks if those are wanted. Frame `i` is centred on `i / frame_rate`.
+
+    It follows the convention of torchaudio's models. An utterance gives the same frames alone or in any padded batch.
+
+    Args:
+        frontend: a front end, or the file of a saved one.
+        filterbanks: how many log-mel channels come before the paths.
+        sample_rate: of the input, which is resampled for the front end. By default the front end's own.
+        frame_rate: of the output, to which the paths are interpolated. By default the front end's own.
+        normalize: give each channel of each utterance zero mean and unit variance.
+        freeze: use a copy of the front end that takes no gradients. By default it trains with the recognizer.
+    """
+
+    def __init__(
+        self,
+        frontend: FrontendSource,
+        filterbanks: int = 0,
+        sample_rate: int | None = None,
+        frame_rate: float | None = None,
+        normalize: bool = False,
+        freeze: bool = False,
+    ) -> None:
+        super().__init__()
+        if type(filterbanks) is not int or not 0 <= filterbanks <= MAX_FILTERBANKS:
+            raise ValueError(f"filterbanks is a number of channels from 0 to {MAX_FILTERBANKS}, not {filterbanks!r}")
+        if frame_rate is not None and not (type(frame_rate) in (int, float) and 1 <= frame_rate <= 1000):
+            raise ValueError(f"frame_rate is a number of frames a second from 1 to 1000, not {frame_rate!r}")
+        if not isinstance(normalize, bool):
+            raise ValueError(f"normalize is true or false, not {normalize!r}")
+        self.frontend = deepcopy(_opened(frontend)).requires_grad_(False) if freeze else _opened(frontend)
+        fitted_rate = self.frontend.sample_rate
+        self.sample_rate = sample_rate or fitted_rate
+        self.frame_rate = fitted_rate / round(fitted_rate / frame_rate) if frame_rate else self.frontend.frame_rate
+        self.dims, self.filterbanks, self.normalize = filterbanks + self.frontend.dims, filterbanks, normalize
+        device = self.frontend.mimicri.eigenvalues.device
+        self.log_mels = LogMels(fitted_rate, self.frame_rate, filterbanks).to(device) if filterbanks else None
+
+    def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """`waveforms` (B, samples) to features (B, T, dims), which are 0 in the padding, and their lengths."""
+        lengths, rate = checked_lengths(waveforms, lengths), self.frontend.sample_rate
+        if self.sample_rate != rate:
+            with full_precision(waveforms):
+                waveforms = resample_audio(waveforms * inside(waveforms, lengths), self.sample_rate, rate)
+            lengths = (-(-lengths.long() * rate // self.sample_rate)).clamp(max=waveforms.shape[1])
+        features, frames = self.frontend(waveforms, lengths)
+        if self.log_mels or self.frame_rate != self.frontend.frame_rate:
+            hop = round(rate / self.frame_rate)
+            step = self.frontend.frame_rate / self.frame_rate
+            features, frames = _interpolated(features, frames, step, waveforms.shape[1] // hop + 1), lengths // hop + 1
+        if self.log_mels:
+            features = torch.cat([self.log_mels(waveforms, lengths), features], -1)
+        within = inside(features, frames)[..., None]
+        return _normalized(features, within) if self.normalize else features * within, frames
+
+    @torch.no_grad()
+    def extract(self, waveforms: list[Tensor]) -> list[Tensor]:
+        """Each of the `waveforms` (samples,) as features (T, dims) on the CPU. They run as one batch."""
+        batch = nn.utils.rnn.pad_sequence(waveforms, batch_first=True).to(self.frontend.mimicri.eigenvalues.device)
+        features, lengths = self(batch, torch.tensor([len(waveform) for waveform in waveforms]))
+        return [row[:length] for row, length in zip(features.float().cpu(), lengths.tolist(), strict=True)]
+
+
+class LogMels(nn.Module):
+    """Log-mel energies (B, T, mels). They are `MFCC`'s with its cosine transform undone, so the frames are the same."""
+
+    undo: Tensor
+
+    def __init__(self, sample_rate: int, frame_rate: float, mels: int) -> None:
+        super().__init__()
+        self.cepstra = MFCC(sample_rate, frame_rate, coefficients=mels, mels=mels)
+        self.register_buffer("undo", torchaudio.functional.create_dct(mels, mels, "ortho").T, persistent=False)
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
+        with full_precision(waveforms):
+            return self.cepstra(waveforms, lengths)[0] @ self.undo
+
+
+def _opened(source: FrontendSource) -> ArticulatoryFrontend:
+    is_file = isinstance(source, str | PathLike)
+    frontend = load(Path(source).expanduser()) if isinstance(source, str | PathLike) else source
+    if not isinstance(frontend, ArticulatoryFrontend):
+        holder = f"{source}: it holds" if is_file else "this is"
+        raise ValueError(f"{holder} a {type(frontend).__name__}, not a front end from fit_frontend or artnorm invert")
+    return frontend
+
+
+def _interpolated(paths: Tensor, lengths: Tensor, step: float, count: int) -> Tensor:
+    """`paths` (B, T, d) at `count` places that are `step` frames apart. Each is held at its end."""
+    places = step * torch.arange(count, dtype=torch.float64, device=paths.device)
+    last = lengths.to(paths.device)[:, None] - 1
+    indices = (torch.minimum(places.long() + ahead, last)[..., None].expand(-1, -1, paths.shape[2]) for ahead in (0, 1))
+    before, after = (paths.gather(1, index) for index in indices)
+    return before.lerp(after, places.frac().to(paths.dtype)[:, None])
+
+
+def _normalized(features: Tensor, within: Tensor) -> Tensor:
+    count = within.sum(1, keepdim=True)
+    centred = (features - (features * within).sum(1, keepdim=True) / count) * within
+    return centred * (centred.square().sum(1, keepdim=True) / count + MIN_VARIANCE).rsqrt()
