@@ -24,6 +24,8 @@ def inverse_sums(
     right = with_ones(torch.cat([-2 * units, units.square().sum(1, keepdim=True)], 1)).T.contiguous()
     height = max(32, (CPU_TILE if queries.is_cpu else GPU_TILE) // len(units))
     buffers = queries.new_empty(2 if gate else 1, min(height, len(queries)), len(units))
+    width = terms.shape[1]
+    terms = torch.nn.functional.pad(terms, (0, -width % 8))  # whole vector registers halve the product's time
     result = queries.new_zeros(len(units if per_unit else queries), terms.shape[1])
     # Every product writes to `out=` or in place, which also keeps autocast away from it.
     for start in range(0, len(queries), height):
@@ -41,7 +43,7 @@ def inverse_sums(
             result.addmm_(weights.T, terms[rows])
         else:
             torch.mm(weights, terms, out=result[rows])
-    return result
+    return result[:, :width]
 
 
 def with_ones(matrix: Tensor) -> Tensor:

@@ -10,11 +10,12 @@ def turn(points: Tensor, gain: Tensor) -> Tensor:
     return torch.stack([gain[0] * x - gain[1] * y, gain[1] * x + gain[0] * y], -1)
 
 
-def procrustes(source: Tensor, target: Tensor, per_marker: bool = False) -> tuple[Tensor, Tensor]:
+def procrustes(source: Tensor, target: Tensor, per_marker: bool = False) -> tuple[Tensor, Tensor, Tensor]:
     """The least-squares similarity from `source` to `target`, both (N, P, 2) and without NaN.
 
-    Returns the gain (2,) and the offset: (2,), or (P, 2) if each marker has its own. The map never reflects. There is
-    no SVD, so the gradient is finite everywhere; a source that does not move gets the gain 1.
+    Returns the gain (2,) and the two centres, which are (2,), or (P, 2) if each marker has its own: the map is
+    `turn(points - source centre, gain) + target centre`. It never reflects. There is no SVD, so the gradient is finite
+    everywhere; a source that does not move gets the gain 1.
     """
     frames, markers = source.shape[:2]
     source, target = source.reshape(frames, -1), target.reshape(frames, -1)
@@ -34,4 +35,4 @@ def procrustes(source: Tensor, target: Tensor, per_marker: bool = False) -> tupl
         source_centre, target_centre = source_centre.mean(0), target_centre.mean(0)
     still = torch.where(energy > 1e-12, 0, 1)
     gain = torch.stack([cross[0, 0] + cross[1, 1] + still, cross[0, 1] - cross[1, 0]]) / (energy + still)
-    return gain, target_centre - turn(source_centre, gain)
+    return gain, source_centre, target_centre

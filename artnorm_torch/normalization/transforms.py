@@ -45,11 +45,9 @@ class _Procrustes(nn.Module):
         """Take the least-squares solution for paired frames (..., P, 2), which may have gaps."""
         source, target = (completed(side.reshape(-1, *side.shape[-2:])) for side in (source, target))
         per_marker = self.shift.ndim == 2
-        gain, translation = procrustes(source, target, per_marker)
-        centre = source.mean(0 if per_marker else (0, 1))
-        self.gain.copy_(gain)
-        self.centre.copy_(centre)
-        self.shift.copy_(translation + turn(centre, gain))
+        solution = procrustes(source, target, per_marker)
+        for tensor, value in zip((self.gain, self.centre, self.shift), solution, strict=True):
+            tensor.copy_(value)
         return self.eval()
 
     def forward(self, positions: Tensor) -> Tensor:
@@ -138,8 +136,10 @@ Transform = ClassicalProcrustes | ExtendedProcrustes | AffineTransform
 
 def completed(positions: Tensor) -> Tensor:
     """`positions` (N, P, 2) with each missing marker predicted from the others."""
+    if not positions.sum().isnan():
+        return positions
     flat, mean = positions.flatten(1), positions.flatten(1).nanmean(0)
-    return (fill_gaps(flat - mean, covariance(flat)) + mean).view_as(positions) if flat.isnan().any() else positions
+    return (fill_gaps(flat - mean, covariance(flat)) + mean).view_as(positions)
 
 
 def _missing(positions: Tensor, shape: torch.Size) -> Tensor:

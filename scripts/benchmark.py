@@ -1,0 +1,133 @@
+"""Times this package beside its peers, and prints the table of docs/performance.md.
+
+    scripts/setup benchmark && .venv/bin/python scripts/benchmark.py [WORD ...]
+
+Words pick the rows whose names contain them. Rows on CUDA are left out where there is none. Each row runs in a process of
+its own, where we and the peers take turns after a warm-up, and the best time of each counts.
+"""
+
+import contextlib
+import multiprocessing
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import torch
+from benchmarks import inversion, normalization, reading
+from benchmarks.case import Case
+
+ENOUGH_SECONDS = 4  # of one call's repeats
+BUSY = ", beside a busy process"
+Build = Callable[[Path], Case]
+
+
+def rows() -> dict[str, Build]:
+    def plain(build: Callable[..., Case], *arguments: object, **keywords: object) -> Build:
+        return lambda folder: build(*arguments, **keywords)
+
+    def command(line: str) -> Build:
+        return lambda folder: normalization.command(folder, *line.split())
+
+    table: dict[str, Build] = {}
+    for frames, units in ((2_000, 500), (20_000, 2_000), (50_000, 5_000)):
+        table[f"Synthesizer, {frames:,} × {units:,}"] = plain(normalization.synthesizer, frames, units)
+    table[f"Synthesizer, 20,000 × 2,000{BUSY}"] = plain(normalization.synthesizer, 20_000, 2_000)
+    table["Synthesizer, 1,000,000 × 4,000"] = plain(normalization.synthesizer, 1_000_000, 4_000, peers=False)
+    for name, fused in (("tiled", False), ("fused", True)) if torch.cuda.is_available() else ():
+        table[f"Synthesizer on CUDA, {name}, 1,000,000 × 16,000"] = plain(
+            normalization.synthesizer, 1_000_000, 16_000, "cuda", fused
+        )
+    table |= {f"Analysis by synthesis, {2 * n} s": plain(normalization.analysis_by_synthesis, n) for n in (15, 60)}
+    table |= {f"Procrustes, {n:,} frames": plain(normalization.procrustes, n) for n in (10_000, 100_000, 1_000_000)}
+    for frames, count in ((2_000, 200), (20_000, 2_000), (200_000, 256)):
+        table[f"k-means, {frames:,} into {count:,}"] = plain(normalization.clustering, frames, count)
+    table |= {f"`fit_normalizer`, {2 * n:,} s": plain(normalization.fit, n) for n in (15, 150, 1500)}
+    table |= {f"`fit_speaker_space`, {n} speakers": plain(normalization.space, n) for n in (4, 40)}
+    table |= {f"MIMICRI, hard cells, {100 * n:,} frames": plain(inversion.hard_fit, n) for n in (20, 100, 1000)}
+    table["MIMICRI, default settings, 10,000 frames"] = plain(inversion.default_fit)
+    table |= {f"`fit_frontend`, {n} h of files": partial(inversion.frontend_fit, hours=n) for n in (1, 10)}
+    table |= {f"Front end, {n:,} s": plain(inversion.frontend_forward, n) for n in (5, 60, 3600)}
+    table["Front end, 60 s in 0.1 s chunks"] = plain(inversion.frontend_stream, 60)
+    for build in (*reading.BINARY, *reading.TEXT):
+        table |= {f"Read {build.__name__}, {n:,} frames": partial(build, frames=n) for n in (1_000, 50_000)}
+    table["Import"] = plain(normalization.importing)
+    for line in (
+        "--help",
+        "demo",
+        "normalize source=F1 target=M1",
+        "invert data=simulated",
+        "compare data.speakers=10 data.sentences=15",
+    ):
+        table[f"`artnorm {line}`"] = command(line)
+    return table
+
+
+def measure(name: str) -> str:
+    """One row of the table."""
+    torch.manual_seed(0)
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
+        ours, peers, note = rows()[name](Path(folder))
+        before = _peak_megabytes(resource.RUSAGE_SELF)
+        first = {"ours": _timed(ours)}
+        memory = f"+{_peak_megabytes(resource.RUSAGE_SELF) - before:.0f}"
+        if "artnorm " in name:
+            memory = f"{_peak_megabytes(resource.RUSAGE_CHILDREN):.0f}"
+        calls = {"ours": ours}
+        for peer, call in peers.items():
+            try:
+                first[peer], calls[peer] = _timed(call), call
+            except ImportError as error:
+                print(f"{peer} is left out: {error}")
+        with _busy_process() if name.endswith(BUSY) else contextlib.nullcontext():
+            best = _best_times(calls, first, warm="Synthesizer" in name)
+    seconds = best.pop("ours")
+    peer = min(best, key=best.get, default=None)
+    versus = f"{peer}, {_duration(best[peer])} | {best[peer] / seconds:.1f}×" if peer else " | "
+    return f"| {name} | {_duration(seconds)} | {memory} | {versus} | {note(seconds)} |"
+
+
+def _best_times(calls: dict[str, Callable[[], object]], first: dict[str, float], warm: bool) -> dict[str, float]:
+    """A long first call stands alone, unless it may have compiled and must be `warm`."""
+    times = {name: [] if warm or seconds < 3 * ENOUGH_SECONDS else [seconds] for name, seconds in first.items()}
+    for _ in range(30):
+        for name, call in calls.items():
+            if sum(times[name]) < ENOUGH_SECONDS:
+                times[name].append(_timed(call))
+    return {name: min(each) for name, each in times.items()}
+
+
+def _timed(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def _peak_megabytes(who: int) -> float:
+    return resource.getrusage(who).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
+@contextlib.contextmanager
+def _busy_process() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+if __name__ == "__main__":
+    words = sys.argv[1:] or [""]
+    print("| Work | Ours | Peak memory (MB) | Fastest peer | Speed-up | Note |\n|---|--:|--:|---|--:|---|")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        for row in pool.map(measure, [name for name in rows() if any(word in name for word in words)]):
+            print(row, flush=True)
