@@ -27,6 +27,7 @@ def _device(name: str) -> torch.device:
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
-        return torch.empty(0, device=name).device
+        torch.zeros((), device=name).item()
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"cannot use device={name}: {str(error).splitlines()[0]}") from error
+    return torch.device(name)

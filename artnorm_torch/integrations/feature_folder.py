@@ -16,7 +16,7 @@ from artnorm_torch.data.audio_lists import Segment
 from artnorm_torch.data.files import reading, writing
 from artnorm_torch.data.tables import write_table
 
-DESCRIPTION, INDEX, LEDGER, LOCK = "features.json", "index.csv", ".ledger.jsonl", ".lock"
+DESCRIPTION, INDEX, LEDGER, LOCK = "features.json", "index.csv", "features.ledger", ".lock"
 
 
 class Record(NamedTuple):

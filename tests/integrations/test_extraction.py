@@ -107,7 +107,7 @@ def test_a_run_stopped_at_any_write_ends_as_an_unbroken_one(extract, frontend, a
         patch.setattr(Path, "replace", dying)
         extract(batch_seconds=1)
     assert not (output / "index.csv").exists()
-    with (output / ".ledger.jsonl").open("a") as ledger:
+    with (output / "features.ledger").open("a") as ledger:
         ledger.write('\n["b/1", "cut sho')
     done = len(contents(output))
     assert extract(batch_seconds=1) == (4 - done, done, 0)
