@@ -73,12 +73,12 @@ def _train(
 
 
 def _score(frontend: ArticulatoryFrontend, writer: Any, train: Corpus, test: Corpus, folder: Path) -> None:
-    rows = []
+    rows: list[dict[str, Any]] = []
     for speaker in (name for name in train.speakers if name in test.speakers):
         probed = probe_frontend(frontend, *(Corpus(part.select(speaker=speaker)) for part in (train, test)))
-        figure = plot_paths(probed[BLIND], frontend.frame_rate, speaker) if not rows else None
         rows.append({"speaker": speaker} | {method: result.correlation for method, result in probed.items()})
-        if figure:
+        if len(rows) == 1:
+            figure = plot_paths(probed[BLIND], frontend.frame_rate, speaker)
             writer.add_figure("paths", figure, close=False)
             _save_figure(figure, folder / "paths.png")
     if not rows:

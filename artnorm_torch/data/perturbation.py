@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 GAIN_HZ, GAIN_NEPERS = 4.0, 0.8  # how fast and how far the loudness wanders
-PITCH_HZ, PITCH_SPREAD, MEAN_PITCH_HZ = 3.0, 0.3, 170.0
-BREATH = 0.1  # noise in the new voice, as a share of its amplitude
+PITCH_HZ, PITCH_SPREAD, MEAN_PITCH_HZ = 3.0, 0.15, 170.0
+BREATH = 0.5  # noise in the new voice, as a share of its amplitude
 ENVELOPE_SECONDS = 0.0016  # the cepstrum up to here is the vocal tract's, and beyond it the voice's
 BLUR_HZ = 280.0
 PERTURBATIONS = ("loudness", "pitch", "context", "direction")

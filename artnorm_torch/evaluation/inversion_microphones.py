@@ -18,7 +18,7 @@ def _filtered(waveform: Tensor, sample_rate: int, order: int, hertz: float | lis
     return torch.from_numpy(scipy.signal.sosfilt(sections, waveform.numpy())).float()
 
 
-MICROPHONES: dict[str, Callable[[Tensor, int], Tensor]] = {
+MICROPHONES: dict[str, Callable[..., Tensor]] = {
     "unchanged": lambda waveform, _: waveform,
     "tilted": lambda waveform, rate: _filtered(waveform, rate, 1, 2000, "highpass"),
     "telephone": lambda waveform, rate: _filtered(waveform, rate, 4, [300, 3400], "bandpass"),
@@ -28,7 +28,7 @@ MICROPHONES: dict[str, Callable[[Tensor, int], Tensor]] = {
 
 def compare_microphones(
     fit: Callable[[Corpus], ArticulatoryFrontend], train: Corpus, test: Corpus
-) -> list[dict[str, str | float]]:
+) -> list[dict[str, object]]:
     """A row for each of `MICROPHONES`, on the unseen sentences of one speaker.
 
     "paths" is r between the refitted paths and those of the unchanged audio, up to an affine map, and "paths, not
@@ -47,11 +47,10 @@ def compare_microphones(
         )
         return mean_correlation(probe(*pairs))
 
-    rows: list[dict[str, str | float]] = []
+    rows = []
     for name, microphone in MICROPHONES.items():
         parts = [
-            Corpus(replace(u, waveform=microphone(*(u.waveform, u.sample_rate))) for u in part)
-            for part in (train, test)
+            Corpus(replace(u, waveform=microphone(u.waveform, u.sample_rate)) for u in part) for part in (train, test)
         ]
         frontend = fit(parts[0])
         probed = probe_frontend(frontend, *parts)

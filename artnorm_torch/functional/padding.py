@@ -2,9 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+PIECES_KEPT = 16  # with more, the backward pass computes each piece again, and nothing is kept for it
 
 
 def checked_lengths(batch: Tensor, lengths: Tensor | None) -> Tensor:
@@ -35,6 +39,8 @@ def in_pieces(function: Callable[[Tensor], Tensor], batch: Tensor, size: int, ov
     if torch.compiler.is_compiling() or batch.shape[1] <= size + overlap:
         return function(batch)
     starts = range(0, batch.shape[1] - overlap, size)
+    if len(starts) > PIECES_KEPT and torch.is_grad_enabled():
+        function = partial(checkpoint, function, use_reentrant=False, preserve_rng_state=False)
     return torch.cat([function(batch[:, start : start + size + overlap]) for start in starts], 1)
 
 

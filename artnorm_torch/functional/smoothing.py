@@ -95,8 +95,7 @@ class Smoother:
         Interpolation may rightly overshoot the frames around a short gap. Extrapolation into a long one should not.
         """
         reach = self.hop // PERIODS  # a long run lasts a period of the cutoff
-        deep = pad(missing, (2 * reach, 2 * reach)).unfold(1, 2 * reach + 1, 1).all(-1)
-        long = deep.unfold(1, 2 * reach + 1, 1).any(-1, keepdim=True)
+        long = _count_nearby(_count_nearby(missing, reach) > 2 * reach, reach)[..., None] > 0
         known = self.windows(path * (self.precisions > 0)[..., None])
         low, high = known.amin(2, keepdim=True).clamp(max=0), known.amax(2, keepdim=True).clamp(min=0)
         low, high = (self._overlap(bound * self.taper[:, None]) for bound in (low, high))
@@ -109,11 +108,17 @@ class Smoother:
 
     def explained_by_label(self, labels: Tensor, count: int) -> Tensor:
         """`explained` for the one-hot code of `labels` (B, T), without building that code."""
-        labels, roots = self.windows(labels), self._solve(self.basis.T * self.weights[:, :, None])
-        total = roots.new_zeros(count * count)
-        size = max(1, 2**17 // (2 * self.hop) ** 2)  # windows whose gains stay in the cache
-        for label, root in zip(labels.flatten(0, 1).split(size), roots.flatten(0, 1).split(size), strict=True):
-            total.scatter_add_(0, (label[:, :, None] * count + label[:, None, :]).flatten(), (root.mT @ root).flatten())
+        labels, weights, factor = (part.flatten(0, 1) for part in (self.windows(labels), self.weights, self.factor))
+        windows = pattern = torch.arange(len(weights), device=weights.device)
+        if weights.is_cpu:  # most windows have the same weights, but elsewhere finding them would wait for the host
+            weights, pattern = weights.unique(dim=0, return_inverse=True)
+            factor = factor[windows.new_empty(len(weights)).scatter_(0, pattern, windows)]
+        roots = torch.linalg.solve_triangular(factor, self.basis.T * weights[:, None], upper=False)
+        gains, total = roots.mT @ roots, roots.new_zeros(count * count)
+        size = max(1, 2**16 // (2 * self.hop) ** 2)  # windows whose gains stay in the cache
+        for label, which in zip(labels.split(size), pattern.split(size), strict=True):
+            pairs = (label * count)[:, :, None] + label[:, None, :]
+            total.scatter_add_(0, pairs.flatten(), gains.index_select(0, which).flatten())
         return total.view(count, count)
 
     def leverage(self) -> Tensor:
@@ -133,8 +138,15 @@ class Smoother:
     def _overlap(self, windows: Tensor) -> Tensor:
         """Add windows (B, N, 2·hop, ...) back into frames (B, T, ...)."""
         frame = torch.arange(self.precisions.shape[1], device=windows.device)
-        window, offset = frame // self.hop, frame % self.hop
-        return windows[:, window, offset + self.hop] + windows[:, window + 1, offset]
+        # Selected and not sliced, since slices would restrict the lengths that an exported graph takes.
+        rows, earlier = windows.flatten(1, 2), frame + (frame // self.hop + 1) * self.hop
+        return rows.index_select(1, earlier) + rows.index_select(1, earlier + self.hop)
+
+
+def _count_nearby(flags: Tensor, reach: int) -> Tensor:
+    """How many of `flags` (B, T) are set within `reach` frames of each."""
+    totals = pad(flags, (reach + 1, reach)).cumsum(1)
+    return totals[:, 2 * reach + 1 :] - totals[:, : flags.shape[1]]
 
 
 def smooth_path(means: Tensor, precisions: Tensor, band: Band, within: Tensor | None = None) -> Tensor:

@@ -40,7 +40,7 @@ class MarkerHead(nn.Module):
         """`paths` (B, T, dims) to positions (B, T, P, 2) in millimetres, NaN in the padding."""
         lengths = checked_lengths(paths, lengths)
         with full_precision(paths):
-            positions = _taps(paths, lengths, self.lags) @ self.weight + self.bias
+            positions = _taps(paths, self.lags, lengths) @ self.weight + self.bias
         return torch.where(inside(paths, lengths)[..., None], positions, torch.nan).unflatten(-1, (-1, 2))
 
 
@@ -136,7 +136,7 @@ def calibrate(
     if supervised:
         frontend = ArticulatoryFrontend(frontend.features, _regressed(frontend.mimicri, examples))
     lags = [round(seconds * frontend.frame_rate) for seconds in TAP_SECONDS]
-    examples = [example.mapped(lambda features: _taps(*frontend.mimicri(features), lags)) for example in examples]
+    examples = [example.mapped(lambda features: _taps(frontend.mimicri(features)[0], lags)) for example in examples]
     weight = _regress(examples)
     bias = torch.cat([positions - inputs @ weight for inputs, positions in examples]).nanmean(0)
     return MarkerTracker(frontend, MarkerHead(markers, lags, weight, bias).eval()).eval()
@@ -154,7 +154,7 @@ def _regressed(blind: Mimicri, examples: list[Example]) -> Mimicri:
     def terms(features: Tensor) -> Tensor:
         return codebook.design(codebook.standardize(features)[0])
 
-    mean = sum(terms(example.inputs).sum(0) for example in examples) / len(positions)
+    mean = torch.stack([terms(example.inputs).sum(0) for example in examples]).sum(0) / len(positions)
 
     def smoothed(features: Tensor) -> Tensor:
         return smooth_path((terms(features) - mean) * units.T, codebook(features)[1], model.band)
@@ -182,9 +182,10 @@ def _regress(examples: list[Example]) -> Tensor:
     return weights(gram, cross)[torch.as_tensor(errors).argmin()].to(examples[0].inputs)
 
 
-def _taps(paths: Tensor, lengths: Tensor, lags: Sequence[int]) -> Tensor:
+def _taps(paths: Tensor, lags: Sequence[int], lengths: Tensor | None = None) -> Tensor:
     """`paths` (B, T, d) at each lag, side by side (B, T, lags·d). Each is held at its ends."""
-    frames, last = torch.arange(paths.shape[1], device=paths.device), lengths.to(paths.device)[:, None] - 1
+    frames = torch.arange(paths.shape[1], device=paths.device)
+    last = checked_lengths(paths, lengths).to(paths.device)[:, None] - 1
     indices = (torch.minimum(frames + lag, last).clamp(min=0) for lag in lags)
     return torch.cat([paths.gather(1, index[..., None].expand_as(paths)) for index in indices], -1)
 

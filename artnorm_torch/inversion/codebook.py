@@ -12,7 +12,6 @@ from artnorm_torch.inversion.options import FitOptions
 
 MIN_VARIANCE = 1e-5  # of a cell, in a map of unit variance
 BULK = 0.97  # the share of the frames that are surely not outliers
-FRAMES_PER_CENTROID, LLOYD_STEPS = 64, 10
 FRAMES_AT_ONCE = 4096
 
 
@@ -98,8 +97,9 @@ class Codebook(nn.Module):
         points = (exact.to(frames) - self.centre) / self.scale
         self.reach = (outlier_distance or math.inf) * _positive(_bulk(points.norm(dim=1)), math.inf)
 
-        points = points[: FRAMES_PER_CENTROID * max(cells, 256)]
-        centroids, labels = kmeans(points.float(), cells, LLOYD_STEPS, options.seed)
+        # k-means would be most of the time of a fit of plain hard cells, which gain nothing from a finer one.
+        points, steps = (points[: 24 * cells], 4) if (kind, options.variances) == ("hard", "fixed") else (points, 10)
+        centroids, labels = kmeans(points.float(), cells, steps, options.seed)
         centroids = centroids.to(frames)
         self.width = (options.softness * (points - centroids[labels]).square().sum(1).mean()).clamp(min=1e-4)
         slopes = {"hard": 0, "soft": 1, "linear": len(centroids)}[kind]
@@ -153,7 +153,11 @@ class Codebook(nn.Module):
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """`features` (B, T, D) to means (B, T, dims) and precisions (B, T). Missing frames have precision 0."""
-        gaussians = in_pieces(self._gaussians, features, FRAMES_AT_ONCE)
+        if torch.compiler.is_compiling():
+            gaussians = self._gaussians(features)
+        else:
+            frames = features.flatten(0, 1)[None]
+            gaussians = in_pieces(self._gaussians, frames, FRAMES_AT_ONCE)[0].unflatten(0, features.shape[:2])
         return gaussians[..., :-1], gaussians[..., -1]
 
     def _gaussians(self, features: Tensor) -> Tensor:

@@ -24,7 +24,13 @@ Recording = Tensor | str | Path | Callable[[], Tensor]
 
 # Chosen on validation sentences; see docs/inversion-results.md.
 SPEECH_OPTIONS = {"cutoff_hz": 8.0, "knee_hz": 1.5, "outlier_distance": None}
-MFCC_OPTIONS = {"kind": "soft", "softness": 1.5, "scaling": "shared", "ridge": 0.015, "invariance": {"pitch": 3.0}}
+MFCC_OPTIONS = {
+    "kind": "soft",
+    "softness": 1.0,
+    "scaling": "shared",
+    "ridge": 0.03,
+    "invariance": {"pitch": 1.5, "loudness": 1.0},
+}
 PRETRAINED_OPTIONS = {"kind": "linear", "cells": 1, "ridge": 0.1, "invariance": {"context": 4.0, "direction": 1.0}}
 
 
@@ -108,7 +114,7 @@ def prepare_frontend(
         features = PretrainedFeatures(features, 4 if layer is None else layer, sample_rate)
     if features.sample_rate != sample_rate:
         raise ValueError(f"the features take audio at {features.sample_rate} Hz, not {sample_rate}")
-    options = SPEECH_OPTIONS | (MFCC_OPTIONS if isinstance(features, MFCC) else PRETRAINED_OPTIONS) | options
+    options = {**SPEECH_OPTIONS, **(MFCC_OPTIONS if isinstance(features, MFCC) else PRETRAINED_OPTIONS), **options}
     frontend = ArticulatoryFrontend(features, Mimicri(dims, frame_rate=features.frame_rate, **options)).to(device)
     chosen = frontend.mimicri.options
     return frontend, MimicriFit(frontend.mimicri, AudioClips(audio, features, list(chosen.invariance), chosen.seed))
@@ -129,7 +135,6 @@ class AudioClips:
         self.audio, self.features, self.perturbations, self.seed = audio, features, perturbations, seed
 
     def __iter__(self) -> Iterator[Clip]:
-        source: tuple[Recording, int, int | None]
         seeds = count(self.seed << 20)
         for recording in self.audio:
             if isinstance(recording, str | PathLike):
@@ -138,11 +143,10 @@ class AudioClips:
                 length, rate = len(_mono(recording)), self.features.sample_rate
             hop = rate / self.features.frame_rate
             for start, stop in spans(length, round(CLIP_FRAMES * hop)):
+                load = partial(self._load, recording, start, stop)
                 if isinstance(recording, Tensor) and not isinstance(self.audio, Sequence):
-                    source = (recording[start:stop].clone(), 0, None)  # a view would keep all of a passing tensor
-                else:
-                    source = (recording, start, stop)
-                yield Clip(int((stop - start) / hop) + 1, partial(self._load, *source, next(seeds)))
+                    load = partial(self._load, recording[start:stop].clone(), 0, None)  # so that the rest can be freed
+                yield Clip(int((stop - start) / hop) + 1, partial(load, next(seeds)))
 
     @torch.no_grad()
     def _load(self, recording: Recording, start: int, stop: int | None, seed: int, perturbed: bool) -> Tensor:

@@ -11,7 +11,7 @@ from artnorm_torch.functional.smoothing import Band, smooth_path
 from artnorm_torch.inversion.clips import clips_of
 from artnorm_torch.inversion.codebook import Codebook, take_saved_shapes
 from artnorm_torch.inversion.fitting import MimicriFit
-from artnorm_torch.inversion.options import FitOptions
+from artnorm_torch.inversion.options import FitOptions, plain
 
 
 class Mimicri(nn.Module):
@@ -43,6 +43,7 @@ class Mimicri(nn.Module):
         self, dims: int, cutoff_hz: float, frame_rate: float, knee_hz: float | None = None, **options: Any
     ) -> None:
         super().__init__()
+        dims, cutoff_hz, frame_rate, knee_hz = map(plain, (dims, cutoff_hz, frame_rate, knee_hz))
         if not isinstance(dims, int) or not 1 <= dims <= 1024:
             raise ValueError(f"dims must be a whole number from 1 to 1024, not {dims!r}")
         self.dims, self.cutoff_hz, self.frame_rate = dims, cutoff_hz, frame_rate
@@ -80,7 +81,8 @@ class Mimicri(nn.Module):
         """
         features = _checked(features)
         lengths = checked_lengths(features, lengths)
-        return smooth_path(*self.codebook(features), self.band, inside(features, lengths)), lengths
+        means, precisions = self.codebook(features)
+        return smooth_path(means, precisions, self.band, inside(features, lengths)), lengths
 
 
 def _checked(features: Tensor) -> Tensor:

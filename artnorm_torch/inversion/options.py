@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 AUTO_CELLS = {"hard": 256, "soft": 512, "linear": 64}
 AUTO_UNKNOWNS, MAX_UNKNOWNS = 1024, 5000  # in each dimension; the solve is cubic in them
@@ -14,6 +15,11 @@ CHOICES = {
     "start": ("solved", "random"),
 }
 LEAST = {"softness": 0.01, "outlier_distance": 1, "ridge": 0, "learning_rate": 0}
+
+
+def plain(value: Any) -> Any:
+    """A NumPy or torch scalar as a Python number, which can be checked and saved; anything else as it is."""
+    return value.item() if hasattr(value, "item") else value
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,8 @@ class FitOptions:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            object.__setattr__(self, name, plain(value))
         for name, allowed in CHOICES.items():
             if getattr(self, name) not in allowed:
                 raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}")

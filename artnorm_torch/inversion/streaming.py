@@ -16,6 +16,8 @@ class FrontendStream:
     frames of every `push`, followed by those of `finish`, are as many as the whole recording has.
     """
 
+    audio: Tensor
+
     def __init__(self, frontend: ArticulatoryFrontend, look_ahead: float = 0.25) -> None:
         if not isinstance(frontend.features, MFCC):
             raise ValueError("only an MFCC front end can stream: a pretrained model attends to the whole utterance")

@@ -114,7 +114,8 @@ class MimicriRun(lightning.LightningModule):
 def train_mimicri(fit: MimicriFit, folder: Path, **settings: Any) -> MimicriRun:
     """Do what `fit.run()` does, under Lightning. `settings` are those of `training.trainer.train`."""
     run = MimicriRun(fit)
-    trainer = train(run, None, folder, **{"max_epochs": -1} | settings)
+    settings.setdefault("max_epochs", -1)
+    trainer = train(run, None, folder, **settings)
     if run.finished and trainer.is_global_zero:
         logger: Any = trainer.logger
         log_codebook(logger.experiment, fit, trainer.global_step)

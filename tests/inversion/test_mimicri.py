@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import scipy.linalg
 import scipy.signal
@@ -131,7 +132,7 @@ def test_statistics_come_from_all_clips_and_not_only_the_sample(monkeypatch):
 
 def test_same_seed_same_model_and_state_round_trips(tmp_path):
     random_state = torch.get_rng_state()
-    first, second = (mimicri(steps=2, seed=3).fit(FEATURES) for _ in range(2))
+    first, second = (mimicri(steps=2, seed=np.int64(3)).fit(FEATURES) for _ in range(2))
     assert torch.equal(torch.get_rng_state(), random_state)
     an.save(first, tmp_path / "model.safetensors")
     (blank := mimicri()).load_state_dict(first.state_dict())
