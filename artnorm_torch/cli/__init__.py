@@ -77,4 +77,6 @@ def _one_line_errors(command: str, traceback_wanted: bool) -> Iterator[None]:
         if traceback_wanted:
             raise
         message = str(error).split("Config search path:")[0].split("full_key:")[0]
+        if "hydra/launcher/joblib" in message:
+            message = 'the joblib launcher is an extra; in a clone of this project, run: pip install ".[sweep]"'
         sys.exit(f"artnorm {command}: {' '.join(line.strip() for line in message.splitlines() if line.strip())}")

@@ -1,1 +1,11 @@
 """Recordings: their types, files, cleaning and audio features."""
+
+import torch
+
+try:
+    import torchaudio  # noqa: F401
+except (ImportError, OSError, RuntimeError) as error:
+    raise ImportError(
+        f"torchaudio does not load beside torch {torch.__version__}. Install both from one index: "
+        "pip install --upgrade --force-reinstall torch torchaudio"
+    ) from error

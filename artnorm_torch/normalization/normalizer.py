@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from artnorm_torch.data.mistracks import find_mistracks
 from artnorm_torch.data.track import Track
 from artnorm_torch.normalization.frames import matched
 from artnorm_torch.normalization.transforms import ClassicalProcrustes, Transform
@@ -46,13 +47,18 @@ class Normalizer(nn.Module):
 
     @torch.no_grad()
     def apply_to(self, track: Track, inverse: bool = False) -> Track:
-        """The track of `markers`, matched by name and mapped, on the same clock. One that it lacks comes out NaN."""
+        """The track of `markers`, matched by name and mapped, on the same clock. One that it lacks comes out NaN.
+
+        A mistracked sample is mapped like any other, but is not mixed into the other markers.
+        """
         if not set(track.markers) & set(self.markers):
             raise ValueError(
                 f"no shared marker: the track has {', '.join(track.markers)}, not {', '.join(self.markers)}"
             )
         positions = matched(track, self.markers).to(self.transform.shift.device)
-        positions = self.inverse(positions) if inverse else self(positions)
+        carry = self.inverse if inverse else self
+        wild = find_mistracks(positions)[..., None] if len(positions) else positions.isinf()
+        positions = torch.where(wild, carry(positions), carry(positions.masked_fill(wild, torch.nan)))
         return replace(track, positions=positions.to(track.positions.device), markers=self.markers)
 
     def map_palate(self, outline: Tensor) -> Tensor:

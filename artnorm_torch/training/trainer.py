@@ -60,6 +60,8 @@ def train(
         folder, Path(CHECKPOINT).stem, every_n_train_steps=checkpoint_every, enable_version_counter=False
     )
     settings = {"enable_model_summary": False, "log_every_n_steps": 1, "max_epochs": -1} | settings
+    if settings.get("accelerator", "auto") == "auto":  # Lightning would also take Apple's MPS, which lacks float64
+        settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
     progress = [TQDMProgressBar()] if settings.get("enable_progress_bar", True) else []
     trainer = lightning.Trainer(
         logger=TensorBoardLogger(folder, name="", version="", default_hp_metric=False),

@@ -1,9 +1,11 @@
 """The data configs, on the real corpora that we have and on simulated trees in the layouts of the others."""
 
 import pickle
+import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.io
 import soundfile
@@ -16,49 +18,8 @@ import artnorm_torch as an
 from artnorm_torch.data.labels import read_tiers
 from artnorm_torch.evaluation.inspection import describe_pairing
 
-CVC = (
-    "side",
-    "sewed",
-    "seed",
-    "sod",
-    "sued",
-    "sawed",
-    "sid",
-    "sad",
-    "surd",
-    "said",
-    "sud",
-    "soid",
-    "sowd",
-    "sood",
-    "sayed",
-)
-VCV = tuple(
-    f"uh{c}a"
-    for c in (
-        "f",
-        "k",
-        "r",
-        "m",
-        "zh",
-        "t",
-        "v",
-        "z",
-        "h",
-        "ch",
-        "sh",
-        "b",
-        "y",
-        "l",
-        "w",
-        "g",
-        "n",
-        "p",
-        "d",
-        "j",
-        "s",
-    )
-)
+CVC = tuple(re.findall(r"\w+", "side sewed seed sod sued sawed sid sad surd said sud soid sowd sood sayed"))
+VCV = tuple(f"uh{c}a" for c in re.findall(r"\w+", "f k r m zh t v z h ch sh b y l w g n p d j s"))
 PAPER_SPEAKERS = [f"JW{number}" for number in (11, 12, 14, 26, 35, 39, 40, 53, 54, 59)]
 
 
@@ -97,6 +58,36 @@ def test_the_papers_protocol_on_a_simulated_tree(tmp_path):
     np.testing.assert_allclose(seed.track.positions[:, 0, 0], 0.5 + seed.track.times, atol=1.1e-3)
     assert (len(seed.waveform), seed.waveform[0], len(seed.track)) == (800, pytest.approx(0.05), 15)
     assert seed.labels == [(0, pytest.approx(0.1), "SEED")]
+
+
+@pytest.mark.parametrize("experiment", ["xrmb_paper", "words_to_sentences"])
+def test_the_xrmb_experiments_run_on_simulated_speech(artnorm, simulated, tmp_path, experiment):
+    for speaker, voice in (("JW11", "M1"), ("JW14", "F1")):
+        speech = list(simulated.select(speaker=voice))
+        for number, (task, words) in enumerate({"tp013": CVC, "tp016": VCV, "tp001": CVC, "tp007": CVC}.items()):
+            write_xrmb(tmp_path / "xrmb", speaker, task, words)
+            parts, stem = speech[3 * number : 3 * number + 3], tmp_path / "xrmb" / speaker / task
+            track = an.Track(torch.cat([u.track.positions[:-1] for u in parts]), parts[0].track.markers, 100)
+            times = torch.arange(0, 1e6 * (track.duration - 0.01), 6866)
+            pellets = 1000 * track.at(times / 1e6).flatten(1)
+            np.savetxt(f"{stem}.txy", np.column_stack([times, pellets, np.full((len(times), 2), 1e6)]), "%d", "\t")
+            soundfile.write(f"{stem}.wav", torch.cat([u.waveform for u in parts]), 16000)
+    options = "data.root=xrmb", "++data.select.speaker=[JW11,JW14]"
+    summary = pd.read_csv(artnorm("compare", f"experiment={experiment}", *options) / "summary.csv", index_col="method")
+    assert summary.loc["extended", "error_mm"] < summary.loc["classical", "error_mm"]
+    assert summary.loc["synthesis", "acoustic_improvement"] > 0
+
+
+def test_speakers_of_two_corpora_are_fitted_to_each_other(artnorm, real_data, tmp_path, capsys):
+    parts = {"mocha": "mocha_timit", "xrmb": "xrmb"}
+    parts = {name: {"config": config, "root": str(real_data / "formats" / name)} for name, config in parts.items()}
+    (tmp_path / "mine/data").mkdir(parents=True)
+    OmegaConf.save({"kind": "combined", "parts": parts}, tmp_path / "mine/data/both.yaml")
+    folder = artnorm("normalize", "--config-dir", "mine", "data=both", "source=fsew0", "target=JW11")
+    assert set(an.load(folder / "normalizer.safetensors").markers) == {"UL", "LL", "JAW", "TT", "TM", "TR"}
+    printed = capsys.readouterr().out
+    assert "tongue sensors, with mm between" in printed
+    assert "acoustic neighbours" in printed
 
 
 def test_the_simulated_tree_has_the_real_words(real_data):

@@ -166,6 +166,15 @@ def test_apply_to_matches_by_name_and_keeps_the_clock(pair):
     torch.testing.assert_close(output.positions[:, 1:], normalizer(track.positions)[:, 1:])
 
 
+def test_apply_to_keeps_a_mistrack_out_of_the_other_markers(pair):
+    normalizer, track = an.fit_normalizer(pair, "F1", "M1"), pair[0].track
+    wild = track.positions.clone()
+    wild[30:35, 4] += 200
+    change = normalizer.apply_to(replace(track, positions=wild)).positions - normalizer.apply_to(track).positions
+    assert change.isfinite().all()
+    assert change[:, [0, 1, 2, 3, 5, 6]].abs().max() < 1 < 20 < change[30, 4].norm()
+
+
 def test_only_classical_carries_a_palate(pair):
     palate = pair.speakers["F1"].palate
     classical = an.fit_normalizer(pair, "F1", "M1", "classical")
