@@ -43,12 +43,11 @@ def run(settings: dict[str, Any], folder: Path) -> None:
         fits = [space.prepare_newcomer(corpus, source)]
         space.normalizers.append(fits[0].normalizer)
 
-    palates = {name: speaker.palate for name, speaker in corpus.speakers.items()}
-    if not train_normalizers(fits, palates, folder, **settings["trainer"]):
+    if not train_normalizers(fits, corpus, folder, **settings["trainer"]):
         print(f"Stopped before the end. Continue with the same settings and trainer.resume={folder}")
         return
     save(model, folder / MODEL)
-    figure = plot_space(fits) if source is None else plot_normalizer(fits[0].normalizer, fits[0].pair, palates)
+    figure = plot_space(fits) if source is None else plot_normalizer(fits[0].normalizer, fits[0].pair, corpus.speakers)
     save_figure(figure, folder / "midsagittal.png")
     with writing(folder / "summary.json") as partial:
         summaries = {fit.normalizer.source: fit.normalizer.summary for fit in fits}

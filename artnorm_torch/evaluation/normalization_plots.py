@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 import torch
 from matplotlib.figure import Figure
-from torch import Tensor
 
+from artnorm_torch.data.corpus import Speaker
 from artnorm_torch.evaluation.midsagittal import draw_mouth
 from artnorm_torch.evaluation.statistics import SCORES, summarize
 from artnorm_torch.normalization.fitting import Fit
@@ -15,10 +15,13 @@ from artnorm_torch.normalization.pairing import SpeakerPair
 
 
 @torch.no_grad()
-def plot_normalizer(normalizer: Normalizer, pair: SpeakerPair, palates: Mapping[str, Tensor | None]) -> Figure:
-    """The source, the target, and the output over the target, at one scale."""
-    figure = Figure((12, 3.9), layout="constrained")
-    first, second, third = figure.subplots(1, 3)
+def plot_normalizer(
+    normalizer: Normalizer, pair: SpeakerPair, speakers: Mapping[str, Speaker], stacked: bool = False
+) -> Figure:
+    """The source, the target, and the output over the target, at one scale: side by side, or `stacked`."""
+    figure = Figure((4.6, 9) if stacked else (12, 3.4), layout="constrained")
+    first, second, third = figure.subplots(*((3, 1) if stacked else (1, 3)))
+    palates = {name: speaker.palate for name, speaker in speakers.items()}
     source, target = pair.source, pair.target
     output = normalizer(source.positions.to(normalizer.transform.shift))
     draw_mouth(first, source.positions, source.markers, palates.get(source.speaker), "C0")
@@ -89,20 +92,19 @@ def marker_table(results: pd.DataFrame, score: str) -> pd.DataFrame:
 
 def plot_tradeoff(results: pd.DataFrame) -> Figure:
     """Error against the judge: the front that `joint` traces over `acoustic_weight`, and the other methods."""
-    figure = Figure((7, 5), layout="constrained")
-    axes, scores = figure.subplots(), ["error_mm", "judge", "movement"]
+    figure = Figure((11, 4.5), layout="constrained")
+    (whole, close), scores = figure.subplots(1, 2), ["error_mm", "judge", "movement"]
     joint = results["method"] == "joint"
     front = results[joint].groupby("acoustic_weight")[scores].mean()
-    axes.plot(front["error_mm"], front["judge"], "o-", label="joint, by acoustic weight")
-    for number, (weight, row) in enumerate(front.iterrows()):
-        offset = (-8, 0) if number < 3 else (4, -12)
-        place = row["error_mm"], row["judge"]
-        axes.annotate(f"{weight:g}", place, offset, textcoords="offset points", ha="right" if number < 3 else "left")
+    for axes, title in ((whole, "all methods"), (close, "joint, by acoustic weight")):
+        axes.plot(front["error_mm"], front["judge"], "o-", label=f"joint (movement {front['movement'].mean():.2f})")
+        axes.set(xlabel=SCORES["error_mm"], ylabel=SCORES["judge"], title=title)
+        axes.margins(0.1)
+    for weight, row in front.iterrows():
+        close.annotate(f"{weight:g}", (row["error_mm"], row["judge"]), (6, 4), textcoords="offset points")
     for method, row in results[~joint].groupby("method", sort=False)[scores].mean().iterrows():
-        axes.plot(row["error_mm"], row["judge"], "s", label=f"{method} (movement {row['movement']:.2f})")
-    axes.set(xlabel=SCORES["error_mm"], ylabel=SCORES["judge"])
-    axes.margins(0.1)
-    axes.legend()
+        whole.plot(row["error_mm"], row["judge"], "s", label=f"{method} (movement {row['movement']:.2f})")
+    whole.legend()
     return figure
 
 
@@ -116,5 +118,5 @@ def plot_learning_curves(results: pd.DataFrame) -> Figure:
         axes.set(xlabel="training speech a speaker (s)", ylabel=SCORES[score], xscale="log")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.grid(alpha=0.3, which="both")
-    figure.axes[0].legend()
+    figure.axes[1].legend(loc="center left")
     return figure

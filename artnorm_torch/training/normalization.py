@@ -2,7 +2,6 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
@@ -11,13 +10,14 @@ from typing import Any
 import lightning
 import torch
 from torch import Tensor, nn
-from torch.utils.tensorboard.summary import hparams
 
+from artnorm_torch.data.corpus import Corpus
 from artnorm_torch.evaluation.normalization_plots import plot_normalizer
 from artnorm_torch.functional.metrics import movement
 from artnorm_torch.normalization.fitting import Fit
 from artnorm_torch.normalization.objectives import AcousticObjective, ArticulatoryObjective
 from artnorm_torch.normalization.transforms import AffineTransform, Transform
+from artnorm_torch.training.board import log_settings, log_speech
 from artnorm_torch.training.trainer import train
 
 
@@ -54,17 +54,18 @@ class Monitor(nn.Module):
 class NormalizerRun(lightning.LightningModule):
     """Steps one fit, or the fits of a speaker space side by side, until all are done."""
 
-    def __init__(self, fits: list[Fit], palates: Mapping[str, Tensor | None]) -> None:
+    def __init__(self, fits: list[Fit], corpus: Corpus) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.fits, self.palates = fits, palates
+        self.fits, self.corpus = fits, corpus
         self.monitors = {fit: Monitor(fit) for fit in fits if fit.pair.found}
         self.parts = nn.ModuleList([*fits, *self.monitors.values()])
         self.settings = {
             "method": fits[0].normalizer.method,
             "source": ", ".join(fit.normalizer.source for fit in fits),
             "target": fits[0].normalizer.target,
-        } | {name: "auto" if value is None else value for name, value in asdict(fits[0].options).items()}
+            **asdict(fits[0].options),
+        }
         # More steps may be asked of a resumed run; nothing else may change.
         digest = hashlib.sha256(repr(self.settings | {"steps": None}).encode())
         for frames in (side for fit in fits for side in (fit.pair.source, fit.pair.target)):
@@ -92,8 +93,13 @@ class NormalizerRun(lightning.LightningModule):
         self.trainer.should_stop = self.done
 
     def on_train_start(self) -> None:
-        for summary in hparams(self.settings, {f"loss/{name}": value for name, value in self._record().items()}):
-            self._writer.file_writer.add_summary(summary)
+        log_settings(self._writer, self.settings)
+        names = {name for fit in self.fits for name in (fit.normalizer.source, fit.normalizer.target)}
+        for speaker in names & self.corpus.speakers.keys():
+            first = self.corpus.select(speaker=speaker)[0]
+            if first.waveform is not None and first.sample_rate:
+                log_speech(self._writer, speaker, first.waveform, first.sample_rate)
+        self._record()
         self._draw()
 
     def on_train_end(self) -> None:
@@ -125,7 +131,7 @@ class NormalizerRun(lightning.LightningModule):
 
     def _draw(self) -> None:
         for fit in self.fits:
-            figure = plot_normalizer(fit.normalizer, fit.pair, self.palates)
+            figure = plot_normalizer(fit.normalizer, fit.pair, self.corpus.speakers, stacked=True)
             self._writer.add_figure(f"midsagittal/{fit.normalizer.source}", figure, self.steps, close=False)
 
     @property
@@ -134,7 +140,7 @@ class NormalizerRun(lightning.LightningModule):
         return logger.experiment
 
 
-def train_normalizers(fits: list[Fit], palates: Mapping[str, Tensor | None], folder: Path, **settings: Any) -> bool:
+def train_normalizers(fits: list[Fit], corpus: Corpus, folder: Path, **settings: Any) -> bool:
     """Do what each `fit.run()` does, under Lightning, and say whether all finished. `settings` are those of `train`."""
     if settings.get("devices", 1) != 1 and not (
         isinstance(settings["devices"], list) and len(settings["devices"]) == 1
@@ -142,6 +148,6 @@ def train_normalizers(fits: list[Fit], palates: Mapping[str, Tensor | None], fol
         raise ValueError(
             "a normalizer's steps use all its frames at once, so it trains on one device: trainer.devices=1"
         )
-    run = NormalizerRun(fits, palates)
+    run = NormalizerRun(fits, corpus)
     train(run, range(fits[0].options.steps), folder, **settings)
     return run.done

@@ -36,6 +36,7 @@ def test_tensorboard_and_the_summary_are_filled(artnorm):
     assert acoustic == sorted(acoustic, reverse=True)
     assert {"loss/articulatory_mm", "parameters_F1/scale", "parameters_F1/T1_up_mm"} < set(events.Tags()["scalars"])
     assert [image.step for image in events.Images("midsagittal/F1")] == [0, 3]
+    assert sorted(events.Tags()["audio"]) == ["speech/F1", "speech/M1"]
     assert b"synthesis" in events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
     assert json.loads((folder / "summary.json").read_text())["F1"]["target"]["mistracked_samples"] == 0
 
