@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from benchmarks import inversion, normalization, reading
+from benchmarks import extraction, inversion, normalization, reading
 from benchmarks.case import Case
 
 ENOUGH_SECONDS = 4  # of one call's repeats
@@ -54,6 +54,7 @@ def rows() -> dict[str, Build]:
     table |= {f"`fit_frontend`, {n} h of files": partial(inversion.frontend_fit, hours=n) for n in (1, 10)}
     table |= {f"Front end, {n:,} s": plain(inversion.frontend_forward, n) for n in (5, 60, 3600)}
     table["Front end, 60 s in 0.1 s chunks"] = plain(inversion.frontend_stream, 60)
+    table |= {f"`extract_features`, {n:,} files": partial(extraction.extract, files=n) for n in (100, 1000)}
     for build in (*reading.BINARY, *reading.TEXT):
         table |= {f"Read {build.__name__}, {n:,} frames": partial(build, frames=n) for n in (1_000, 50_000)}
     table["Import"] = plain(normalization.importing)

@@ -8,7 +8,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from artnorm_torch.data.corpus import Corpus, Entry, LazyUtterance
+from artnorm_torch.cli.faults import report_faults
+from artnorm_torch.data.corpus import Corpus, Entry, LazyUtterance, entry_name
 from artnorm_torch.data.export import FORMATS, Job, check_outputs, output_paths, run_jobs
 from artnorm_torch.data.inputs import open_inputs
 from artnorm_torch.data.speaker_names import named_speaker
@@ -32,7 +33,8 @@ def run(settings: dict[str, Any], folder: Path) -> None:
         for (entry, normalizer), path in zip(chosen.items(), paths, strict=True)
     ]
     inputs = [path for entry in everything.entries if isinstance(entry, LazyUtterance) for path in entry.files]
-    check_outputs(jobs, [model_path, *inputs, *everything.files], settings["overwrite"])
+    outputs = [(entry_name(job.entry), job.output) for job in jobs]
+    check_outputs(outputs, [model_path, *inputs, *everything.files], settings["overwrite"])
     faults = [fault for fault in tqdm(run_jobs(jobs), total=len(jobs), disable=None, leave=False) if fault]
 
     print(f"Wrote {len(jobs) - len(faults)} of {len(jobs)} files to {output}")
@@ -40,9 +42,7 @@ def run(settings: dict[str, Any], folder: Path) -> None:
         print(f"Left out {', '.join(others)}, whom the normalizer is not for")
     for marker, count in absent.items():
         print(f"{marker} is missing in {count} of them, as their inputs have no marker of that name")
-    if faults:
-        print("Failed:", *faults, sep="\n  ", flush=True)
-        raise ValueError(faults[0] if len(faults) == 1 else f"{len(faults)} files failed, the first being {faults[0]}")
+    report_faults(faults)
 
 
 def _maps_by_speaker(model: Any, path: Path, inverse: bool) -> dict[str, Any]:

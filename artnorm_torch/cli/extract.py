@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from artnorm_torch.cli.faults import report_faults
 from artnorm_torch.integrations.extraction import extract_features
 from artnorm_torch.integrations.features import AsrFeatures
 
@@ -18,9 +19,7 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     )
     print(f"Wrote {result.written} files to {output}, and {result.kept} were up to date")
     print(f"Each has {features.dims} dimensions at {features.frame_rate:g} Hz")
-    if faults := result.faults:
-        print("Failed:", *faults, sep="\n  ", flush=True)
-        raise ValueError(faults[0] if len(faults) == 1 else f"{len(faults)} files failed, the first being {faults[0]}")
+    report_faults(result.faults)
 
 
 def _device(name: str) -> torch.device:

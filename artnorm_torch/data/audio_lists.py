@@ -12,9 +12,9 @@ from torch import Tensor
 
 from artnorm_torch.data.audio import AUDIO_SUFFIXES, audio_length, find_audio, read_audio, resample_audio
 from artnorm_torch.data.delimited import read_records, read_text
-from artnorm_torch.data.export import _file_name
+from artnorm_torch.data.export import file_name
 from artnorm_torch.data.files import reading
-from artnorm_torch.data.manifest import _number, _path
+from artnorm_torch.data.manifest import cell_number, cell_path
 
 MAX_HOURS = 4  # a segment is held in memory whole
 OVERRUN_SECONDS = 0.1  # manifests round their times, so a segment may end this far past its file
@@ -92,21 +92,21 @@ def _segment(row: dict[str, str], folder: Path) -> Segment:
         raise ValueError("start and stop may be samples or seconds; give start and end, in seconds")
     audio = _locate(row["audio"], folder)
     is_part = "start" in row or "end" in row
-    start = _number(row, "start") if "start" in row else 0.0
-    end = _number(row, "end") if "end" in row else None
+    start = cell_number(row, "start") if "start" in row else 0.0
+    end = cell_number(row, "end") if "end" in row else None
     if is_part and end is None and "duration" in row:
-        end = round(start + _number(row, "duration"), 9)
+        end = round(start + cell_number(row, "duration"), 9)
     if not 0 <= start < math.inf or not (end is None or start < end < math.inf):
         raise ValueError(f"it runs from {start:g} to {'the end' if end is None else f'{end:g} s'}")
     if "id" in row:
-        return Segment(_file_name(row["id"]), audio, start, end)
+        return Segment(file_name(row["id"]), audio, start, end)
     times = "".join(f"_{round(1000 * time)}" for time in (start, end) if is_part and time is not None)
     return Segment(_name(audio, folder) + times, audio, start, end)
 
 
 def _locate(text: str, folder: Path) -> Path:
     """A relative path starts at the manifest's folder, as in NeMo, or at the working one, as in Kaldi."""
-    beside, here = _path(folder, text), _path(Path.cwd(), text)
+    beside, here = cell_path(folder, text), cell_path(Path.cwd(), text)
     if beside != here and os.path.isfile(here):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         if beside.is_file() and not beside.samefile(here):
             raise ValueError(f"{text} may be {beside} or {here}; give its whole path")

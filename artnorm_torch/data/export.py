@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from artnorm_torch.data.corpus import Entry, LazyUtterance, entry_name, fault_line
+from artnorm_torch.data.corpus import Entry, LazyUtterance, fault_line
 from artnorm_torch.data.delimited import tidy
 from artnorm_torch.data.formats import write_track
 from artnorm_torch.data.track import Track
@@ -39,25 +39,27 @@ def output_paths(entries: Sequence[Entry], folder: Path, suffix: str) -> list[Pa
         if entry in whole:
             paths.append(folder / whole[entry].relative_to(common).with_suffix(suffix))
             continue
-        name = f"{_file_name(entry.speaker)}/{_file_name(entry.item)}"
+        name = f"{file_name(entry.speaker)}/{file_name(entry.item)}"
         repeats[name.casefold()] += 1
         count = repeats[name.casefold()]
         paths.append(folder / f"{name}{f'~{count}' if count > 1 else ''}{suffix}")
     return paths
 
 
-def check_outputs(jobs: Sequence[Job], inputs: Iterable[Path], overwrite: bool) -> None:
-    """Refuse, before anything is written, an output that is an input, that two jobs share, or that exists."""
+def check_outputs(outputs: Sequence[tuple[str, Path]], inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse, before anything is written, an output that is an input, that two jobs share, or that exists.
+
+    `outputs` pairs the name of what each job reads with the path that it writes.
+    """
     protected = {_identity(path) for path in inputs if path.exists()}
-    taken: dict[str, Job] = {}
-    for job in jobs:
-        if job.output.exists() and _identity(job.output) in protected:
-            raise ValueError(f"{job.output} is an input, and would be overwritten; choose another output folder")
-        other = taken.setdefault(tidy(str(job.output.resolve())).casefold(), job)  # some disks ignore letter case
-        if other is not job:
-            both = f"{entry_name(other.entry)} and {entry_name(job.entry)}"
-            raise ValueError(f"{both} would both be written to {job.output}; run them apart")
-    if not overwrite and (existing := [job.output for job in jobs if job.output.exists()]):
+    taken: dict[str, str] = {}
+    for name, path in outputs:
+        if path.exists() and _identity(path) in protected:
+            raise ValueError(f"{path} is an input, and would be overwritten; choose another output folder")
+        if (key := tidy(str(path.resolve())).casefold()) in taken:  # some disks ignore letter case
+            raise ValueError(f"{taken[key]} and {name} would both be written to {path}; run them apart")
+        taken[key] = name
+    if not overwrite and (existing := [path for _, path in outputs if path.exists()]):
         raise ValueError(f"{existing[0]} exists; choose another output folder, or give overwrite=true")
 
 
@@ -86,7 +88,7 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _file_name(text: str) -> str:
+def file_name(text: str) -> str:
     """`text` without what a file system would take for a folder, or refuse."""
     plain = re.sub(r'[\x00-\x1f<>:"/\\|?*~]|^[. ]|[. ]$', "_", text) or "_"
     return plain.encode()[:LONGEST_NAME].decode(errors="ignore")

@@ -40,7 +40,7 @@ def open_manifest(root: Path, read: Mapping[str, Any] | None = None) -> Corpus:
                     raise ValueError(f"{entry.files[0].name} is listed twice")
             except ValueError as error:
                 raise ValueError(f"line {number}: {error}") from error
-        palates = [_path(path.parent, own["palate"]) for own in facts.values() if "palate" in own]
+        palates = [cell_path(path.parent, own["palate"]) for own in facts.values() if "palate" in own]
         speakers = {name: _speaker(own, path.parent) for name, own in facts.items()}
         corpus = Corpus(entries.values(), speakers, [path, *palates])
         _check_letter_case(corpus)
@@ -58,36 +58,40 @@ def _note_speaker(row: dict[str, str], known: dict[str, str]) -> None:
 def _entry(row: dict[str, str], folder: Path, defaults: Mapping[str, Any]) -> LazyUtterance:
     options: dict[str, Any] = {key: row.pop(key) for key in ("unit", "axes") if key in row}
     if "rate" in row:
-        options["rate"] = _number(row, "rate")
+        options["rate"] = cell_number(row, "rate")
     if "bite_plate" in row:
-        options["bite_plate"] = _path(folder, row.pop("bite_plate"))
+        options["bite_plate"] = cell_path(folder, row.pop("bite_plate"))
     if "markers" in row:
         options["markers"] = _markers(row.pop("markers"), folder)
-    span = (_number(row, "start"), _number(row, "end")) if "start" in row or "end" in row else None
+    span = (cell_number(row, "start"), cell_number(row, "end")) if "start" in row or "end" in row else None
     if span and not 0 <= span[0] < span[1]:
         raise ValueError(f"it runs from {span[0]:g} to {span[1]:g} s")
-    track, audio, labels = (_path(folder, row.pop(key)) if key in row else None for key in ("track", "audio", "labels"))
+    track, audio, labels = (
+        cell_path(folder, row.pop(key)) if key in row else None for key in ("track", "audio", "labels")
+    )
     speaker, item = row.pop("speaker"), row.pop("item")
     source = Source(track or folder, {**defaults, **options}, audio, labels)
     return source.entry(speaker, item, row.pop("group", item), row, span)
 
 
 def _speaker(facts: dict[str, str], folder: Path) -> Speaker:
-    palate = read_palate(_path(folder, facts["palate"]), unit=facts.get("palate_unit")) if "palate" in facts else None
+    palate = (
+        read_palate(cell_path(folder, facts["palate"]), unit=facts.get("palate_unit")) if "palate" in facts else None
+    )
     return Speaker(facts.get("sex"), palate)
 
 
 def _markers(text: str, folder: Path) -> Any:
     """`UL LL - TT`, or `TT=5 UL=8`, or a channel map's file."""
     if text.lower().endswith(SUFFIXES):
-        return _path(folder, text)
+        return cell_path(folder, text)
     words = re.split(r"[\s,;]+", re.sub(r"\s*=\s*", "=", text))
     if all("=" in word for word in words):
         return dict(word.split("=", 1) for word in words)
     return [None if word == "-" else word for word in words]
 
 
-def _number(row: dict[str, str], column: str) -> float:
+def cell_number(row: dict[str, str], column: str) -> float:
     text = row.pop(column, "").lower().removesuffix("hz").strip()
     if not NUMBER.fullmatch(text):
         raise ValueError(f"its {column} must be a number, not {text!r}")
@@ -96,7 +100,7 @@ def _number(row: dict[str, str], column: str) -> float:
     return float(text.replace(",", ".").replace("−", "-"))
 
 
-def _path(folder: Path, text: str) -> Path:
+def cell_path(folder: Path, text: str) -> Path:
     return folder / Path(text.replace("\\", "/")).expanduser()
 
 

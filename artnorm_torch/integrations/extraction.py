@@ -13,8 +13,7 @@ import torch
 from tqdm import tqdm
 
 from artnorm_torch.data.audio_lists import Segment, list_segments
-from artnorm_torch.data.corpus import LazyUtterance
-from artnorm_torch.data.export import Job, check_outputs
+from artnorm_torch.data.export import check_outputs
 from artnorm_torch.integrations.feature_folder import DESCRIPTION, INDEX, FeatureFolder, file_digest
 from artnorm_torch.integrations.features import AsrFeatures
 
@@ -75,18 +74,9 @@ def extract_features(
 
 def _check_outputs(segments: Sequence[Segment], folder: FeatureFolder, protected: Sequence[Path]) -> None:
     """No output may be an input, or be shared by two. Which existing files may go is the ledger's to say."""
-    unused: Any = None  # the check looks only at a job's names
-    outputs = [(segment, folder.output(segment.name)) for segment in segments]
-    outputs += [(Segment(name, folder.path), folder.path / name) for name in (DESCRIPTION, INDEX)]
-    jobs = [
-        Job(
-            LazyUtterance("", s.name, "", unused, files=(s.audio,), span=(s.start, s.end) if s.end else None),
-            unused,
-            path,
-        )
-        for s, path in outputs
-    ]
-    check_outputs(jobs, {*protected, *(segment.audio for segment in segments)}, overwrite=True)
+    outputs = [(f"{s.audio} from {s.start:g} s" if s.end else str(s.audio), folder.output(s.name)) for s in segments]
+    outputs += [(f"the folder's {name}", folder.path / name) for name in (DESCRIPTION, INDEX)]
+    check_outputs(outputs, {*protected, *(segment.audio for segment in segments)}, overwrite=True)
 
 
 def _description(features: AsrFeatures) -> dict[str, Any]:

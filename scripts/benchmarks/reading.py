@@ -1,27 +1,22 @@
 """Inputs for timing `read_track`. Each function writes a file into `folder` and returns a `Case`.
 
-`peer` is the least that any reader must do: pandas.read_csv for text, and a plain load of the bytes for the rest.
+The peer is the least that any reader must do: pandas.read_csv for text, and a plain load of the bytes for the rest.
 """
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.io
 import torch
+from benchmarks.case import Case
 
 import artnorm_torch as an
 
 MARKERS = ("UL", "LL", "T1", "T2", "T3", "T4", "MNI", "MNM")
-
-
-class Case(NamedTuple):
-    ours: Callable[[], Any]
-    peer: Callable[[], Any]
-    megabytes: float
 
 
 def ag501(folder: Path, frames: int) -> Case:
@@ -94,7 +89,9 @@ TEXT = (xrmb, est_ascii, carstens_text, ndi, csv)
 
 
 def _case(path: Path, peer: Callable[[Path], Any], **options: Any) -> Case:
-    return Case(partial(an.read_track, path, **options), partial(peer, path), path.stat().st_size / 1e6)
+    name, megabytes = getattr(peer, "func", peer).__name__.replace("<lambda>", "load"), path.stat().st_size / 1e6
+    ours = partial(an.read_track, path, **options)
+    return Case(ours, {name: partial(peer, path)}, lambda seconds: f"{megabytes / seconds:,.0f} MB/s")
 
 
 def _numbers(frames: int, columns: int) -> np.ndarray:
