@@ -2,8 +2,8 @@
 
     scripts/setup benchmark && .venv/bin/python scripts/benchmark.py [WORD ...]
 
-Words pick the rows whose names contain them. Rows on CUDA are left out where there is none. Each row runs in a process of
-its own, where we and the peers take turns after a warm-up, and the best time of each counts.
+Words pick the rows whose names contain them. Rows on CUDA are left out where there is none. Each row runs in a process
+of its own, where we and the peers take turns after a warm-up, and the best time of each counts.
 """
 
 import contextlib

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -71,6 +72,12 @@ def _one_line_errors(command: str, traceback_wanted: bool) -> Iterator[None]:
     from hydra.errors import HydraException
     from omegaconf.errors import OmegaConfBaseException
 
+    def thread_failed(failure: Any) -> None:
+        if traceback_wanted or not isinstance(failure.exc_value, OSError):
+            usual(failure)
+
+    # TensorBoard's writer meets a full disk in a thread of its own, and raises it again in this one.
+    usual, threading.excepthook = threading.excepthook, thread_failed
     try:
         yield
     except (ValueError, OSError, ImportError, HydraException, OmegaConfBaseException) as error:
@@ -80,3 +87,5 @@ def _one_line_errors(command: str, traceback_wanted: bool) -> Iterator[None]:
         if "hydra/launcher/joblib" in message:
             message = 'the joblib launcher is an extra; in a clone of this project, run: pip install ".[sweep]"'
         sys.exit(f"artnorm {command}: {' '.join(line.strip() for line in message.splitlines() if line.strip())}")
+    finally:
+        threading.excepthook = usual

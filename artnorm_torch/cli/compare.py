@@ -32,8 +32,9 @@ def run(settings: dict[str, Any], folder: Path) -> None:
 
     pairs = results.drop_duplicates(["source", "target"])
     print(f"{len(pairs)} ordered pairs, on unseen groups: mean ±95% interval\n{_table(summary)}")
-    print(f"\nEach marker's movement\n{marker_table(results, 'movement').to_string(float_format='{:.2f}'.format)}")
-    print(f"\nEach marker's speed r\n{marker_table(results, 'speed_r').to_string(float_format='{:.2f}'.format)}")
+    for score in ("movement", "speed_r"):
+        table = marker_table(results, score).dropna(how="all").rename_axis(None)
+        print(f"\nEach marker's {SCORES[score]}\n{table.to_string(float_format='{:.2f}'.format, na_rep='-')}")
     print(f"\nTraining frames were paired by {'; '.join(pairs['pairing'].unique())}.")
     left_out = pairs.groupby("source")[["source_missing_samples", "source_mistracked_samples"]].max().sum()
     print("Left out of the scores: {} missing and {} mistracked samples.".format(*left_out))

@@ -10,7 +10,7 @@ from artnorm_torch.cli import compare, invert, normalize
 
 STAGES = {
     normalize: ("Four simulated speakers into one space", []),
-    compare: ("Every method, between two of them", ["+data.select.speaker=[F1,M1]"]),
+    compare: ("Every method, between three of them", ["data.speakers=3"]),
     invert: ("Articulation from their audio alone", []),
 }
 
