@@ -113,7 +113,7 @@ def streaming_table(splits: list[tuple[an.Corpus, an.Corpus]], features: str) ->
     for train, test in splits:
         frontend = _fit(train, features)
         whole = torch.cat([frontend(u.waveform[None])[0][0] for u in test])
-        for look_ahead in (0.05, 0.1, 0.25):
+        for look_ahead in (0.1, 0.25):
             stream = FrontendStream(frontend, look_ahead)
             chunked = torch.cat([p for u in test for p in (*map(stream.push, u.waveform.split(320)), stream.finish())])
             r = torch.cosine_similarity(whole - whole.mean(0), chunked - chunked.mean(0), dim=0)

@@ -34,7 +34,7 @@ def plot_eigenvalues(model: Mimicri) -> Figure:
     axes, roughness = figure.subplots(), 1 - model.eigenvalues.cpu()
     axes.semilogy(range(1, len(roughness) + 1), roughness, "o")
     axes.axvline(model.dims + 0.5, color="0.6", linestyle="--", label="dimensions kept")
-    axes.set(xlabel="dimension", ylabel="1 − eigenvalue (share of variance that is rough)")
+    axes.set(xlabel="dimension", ylabel="roughness (1 − eigenvalue)")
     axes.legend(frameon=False)
     return figure
 
@@ -45,7 +45,7 @@ def plot_map(centres: Tensor, variances: Tensor, means: Tensor) -> Figure:
     figure = Figure((5, 5), layout="constrained")
     axes, widths = figure.subplots(), 2 * variances.sqrt().cpu()
     axes.plot(*means[:4000].T, ".", color="0.75", markersize=1, zorder=0)
-    style = {"facecolors": "none", "edgecolors": "tab:blue", "alpha": 0.4, "offset_transform": axes.transData}
+    style = {"facecolors": "none", "edgecolors": "tab:blue", "alpha": 0.15, "offset_transform": axes.transData}
     axes.add_collection(EllipseCollection(widths, widths, 0, units="xy", offsets=centres, **style))
     axes.plot(*centres.T, ".", color="tab:blue", markersize=3)
     axes.set(xlabel="dimension 1 (SD)", ylabel="dimension 2 (SD)", aspect="equal", title="Frames, and cells to 1 SD")

@@ -12,6 +12,7 @@ from artnorm_torch.inversion.options import FitOptions
 
 MIN_VARIANCE = 1e-5  # of a cell, in a map of unit variance
 BULK = 0.97  # the share of the frames that are surely not outliers
+TRUSTED_REACH = 1 / 3
 FRAMES_AT_ONCE = 4096
 
 
@@ -24,6 +25,7 @@ class Codebook(nn.Module):
     Attributes:
         centre, scale: (D,), which standardize the features.
         reach: the standardized distance from the centre beyond which a frame counts as missing.
+        bounds: (2, D), within which standardized features are held, since cells extrapolate badly.
         width: the softmax is of squared distances over this.
         centroids: (K, D).
         means: (K, dims).
@@ -34,12 +36,13 @@ class Codebook(nn.Module):
     centre: Tensor
     scale: Tensor
     reach: Tensor
+    bounds: Tensor
     width: Tensor
 
     def __init__(self, dims: int) -> None:
         super().__init__()
         self.dims = dims
-        for name in ("centre", "scale", "reach", "width"):
+        for name in ("centre", "scale", "reach", "bounds", "width"):
             self.register_buffer(name, torch.empty(0))
         self.centroids, self.means, self.slopes, self.log_variances = (nn.Parameter(torch.empty(0)) for _ in range(4))
         self.register_load_state_dict_pre_hook(take_saved_shapes)
@@ -96,6 +99,8 @@ class Codebook(nn.Module):
         self.centre, self.scale = centre.to(frames), torch.where(varies, spread, math.inf).to(frames)
         points = (exact.to(frames) - self.centre) / self.scale
         self.reach = (outlier_distance or math.inf) * _positive(_bulk(points.norm(dim=1)), math.inf)
+        margin = 0.01 if outlier_distance else math.inf
+        self.bounds = torch.stack([points.amin(0) - margin, points.amax(0) + margin])
 
         # k-means would be most of the time of a fit of plain hard cells, which gain nothing from a finer one.
         points, steps = (points[: 24 * cells], 4) if (kind, options.variances) == ("hard", "fixed") else (points, 10)
@@ -117,7 +122,7 @@ class Codebook(nn.Module):
         points = (features - self.centre).to(self.centre.dtype)
         distances = (points.detach() / self.scale).norm(dim=-1)
         seen = distances.isfinite() & (distances <= self.reach)
-        return torch.where(seen[..., None], points, 0) / self.scale, seen
+        return (torch.where(seen[..., None], points, 0) / self.scale).clamp(self.bounds[0], self.bounds[1]), seen
 
     def labels(self, points: Tensor) -> Tensor:
         """The nearest cell (...) of standardized `points` (..., D)."""
@@ -164,7 +169,9 @@ class Codebook(nn.Module):
         points, seen = self.standardize(features)
         variances = nn.functional.pad(self.variances, (0, self.slopes.shape[0] * self.slopes.shape[1]))
         mixed = self.evaluate(points, torch.cat([self.coefficients, variances[:, None]], 1))
-        return torch.cat([mixed[..., :-1], seen[..., None] / mixed[..., -1:]], -1)
+        # Few frames were fitted far from the centre, so out there context is trusted more.
+        doubt = (points.norm(dim=-1, keepdim=True) / self.reach - TRUSTED_REACH).relu().square()
+        return torch.cat([mixed[..., :-1], seen[..., None] / (mixed[..., -1:] + doubt)], -1)
 
     def _closeness(self, points: Tensor) -> Tensor:
         """Minus the squared distance to each centroid over the width, up to a term that all share."""

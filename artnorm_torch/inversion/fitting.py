@@ -162,9 +162,8 @@ class MimicriFit:
         weighted = changes * (weights * (precisions[1:] > 0))[..., None]
         for copy, weight in enumerate(self.options.invariance.values()):
             weighted[copy] *= weight
-        return Statistics.of_values(means[0], weights, self.model.band), weighted.flatten(0, 2).T @ changes.flatten(
-            0, 2
-        )
+        change = weighted.flatten(0, 2).T @ changes.flatten(0, 2)
+        return Statistics.of_values(means[0], weights, self.model.band), change
 
     def _ridge(self, coefficients: Tensor) -> Tensor:
         """The ridge penalty's quadratic form (n, n) on columns of `coefficients` (U, n)."""

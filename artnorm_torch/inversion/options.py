@@ -33,6 +33,7 @@ class FitOptions:
         softness: how far soft and linear cells overlap, in mean squared distances to the nearest centroid.
         scaling: "each" standardizes every feature; "shared" keeps their proportions, for features of one unit.
         outlier_distance: frames this many times further from the centre than 97% of them count as missing.
+            Others are held within the range that was fitted. None does neither.
         ridge: weight of the squared means and slopes.
         invariance: for a front end, by perturbation of the audio, the weight of the squared change in a frame's mean.
         start: "solved" solves the eigenproblem, and "random" leaves all to the gradient.

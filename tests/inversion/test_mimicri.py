@@ -64,6 +64,10 @@ def test_a_burst_of_outliers_captures_no_dimension(kind, distance, outlier_dista
     assert correlation(mimicri(kind=kind, outlier_distance=outlier_distance).fit(burst, lengths)) > 0.98
 
 
+def test_cells_do_not_run_wild_beyond_the_fitted_range():
+    assert recover(fit_simulation("polar", 6), "polar", 10_006).correlation() > 0.9995  # holds radii over 1
+
+
 def test_learned_variances_find_the_collapsed_cell():
     model = fit_simulation("many_to_one", 0, kind="hard", variances="learned", outlier_distance=None)
     codebook, recovery = model.codebook, recover(model, "many_to_one", 1)
