@@ -129,9 +129,11 @@ def test_a_training_step_never_reads_a_value_on_the_host(kind, variances):
 
 
 def test_statistics_come_from_all_clips_and_not_only_the_sample(monkeypatch):
-    expected = mimicri(cells=1).fit(FEATURES).eigenvalues
+    expected = mimicri(cells=1, outlier_distance=None).fit(FEATURES).eigenvalues
     monkeypatch.setattr(fitting, "SAMPLE_FRAMES", 500)
-    torch.testing.assert_close(mimicri(cells=1).fit(FEATURES).eigenvalues, expected, atol=1e-5, rtol=0)
+    torch.testing.assert_close(
+        mimicri(cells=1, outlier_distance=None).fit(FEATURES).eigenvalues, expected, atol=1e-5, rtol=0
+    )
 
 
 def test_same_seed_same_model_and_state_round_trips(tmp_path):
