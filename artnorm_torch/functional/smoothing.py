@@ -80,9 +80,10 @@ class Smoother:
 
     def windows(self, frames: Tensor) -> Tensor:
         """`frames` (B, T, ...) as windows (B, N, 2·hop, ...) centred on frames 0, hop, 2·hop…, padded with zeros."""
-        count, device = frames.shape[1] // self.hop + 2, frames.device
+        spare = int(torch.compiler.is_compiling())  # an empty window, so that a graph holds for short input too
+        count, device = frames.shape[1] // self.hop + 2 + spare, frames.device
         index = self.hop * torch.arange(count, device=device)[:, None] + torch.arange(2 * self.hop, device=device)
-        return pad(frames, (0, 0) * (frames.ndim - 2) + (self.hop, 2 * self.hop))[:, index]
+        return pad(frames, (0, 0) * (frames.ndim - 2) + (self.hop, (2 + spare) * self.hop))[:, index]
 
     def path(self, means: Tensor) -> Tensor:
         """`G m` (B, T, d), for finite `means` (B, T, d)."""
@@ -138,9 +139,8 @@ class Smoother:
     def _overlap(self, windows: Tensor) -> Tensor:
         """Add windows (B, N, 2·hop, ...) back into frames (B, T, ...)."""
         frame = torch.arange(self.precisions.shape[1], device=windows.device)
-        # Selected and not sliced, since slices would restrict the lengths that an exported graph takes.
-        rows, earlier = windows.flatten(1, 2), frame + (frame // self.hop + 1) * self.hop
-        return rows.index_select(1, earlier) + rows.index_select(1, earlier + self.hop)
+        halves = windows[:, :-1, self.hop :] + windows[:, 1:, : self.hop]
+        return halves.flatten(1, 2).index_select(1, frame)  # a slice would fix the length of an exported graph
 
 
 def _count_nearby(flags: Tensor, reach: int) -> Tensor:
