@@ -23,7 +23,15 @@ _NAMES_BY_MODULE = {
         "fit_normalizer",
         "fit_speaker_space",
     ],
-    "inversion": ["ArticulatoryFrontend", "Mimicri", "SmoothnessLoss", "fit_frontend"],
+    "inversion": [
+        "ArticulatoryFrontend",
+        "FrontendStream",
+        "MarkerTracker",
+        "Mimicri",
+        "SmoothnessLoss",
+        "calibrate",
+        "fit_frontend",
+    ],
     "storage": ["load", "save"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}

@@ -89,3 +89,15 @@ def test_other_modules_are_refused(tmp_path):
 def test_text_stays_text_in_tables(tmp_path):
     write_table(pd.DataFrame({"speaker": ["=1+1", "Zoë"], "score": [-1.5, 2]}), tmp_path / "table.csv")
     assert pd.read_csv(tmp_path / "table.csv").values.tolist() == [["'=1+1", -1.5], ["Zoë", 2]]
+
+
+@pytest.mark.parametrize("name", ["classical", "extended", "space", "synthesizer", "tracker"])
+def test_models_of_format_1_load_and_give_what_they_gave(name):
+    """They were fitted on simulated speech. Never regenerate them: users hold files like these."""
+    folder = Path(__file__).parent / "models"
+    model, saved = an.load(folder / f"{name}.safetensors"), safetensors.torch.load_file(folder / "expected.safetensors")
+    if name == "tracker":
+        output = model(saved["waveforms"])[0]
+    else:
+        output = (model["F1"] if name == "space" else model)(saved["positions"])
+    torch.testing.assert_close(output, saved[name], atol=0.01, rtol=0, equal_nan=True)

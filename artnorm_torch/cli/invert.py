@@ -7,20 +7,20 @@ from typing import Any
 
 import pandas as pd
 import torch
-from matplotlib.figure import Figure
 from torch import Tensor
 
 from artnorm_torch.data.audio import resample_audio
 from artnorm_torch.data.corpus import Corpus, Entry
-from artnorm_torch.data.files import writing
 from artnorm_torch.data.loading import load_corpus
 from artnorm_torch.data.tables import write_table
 from artnorm_torch.evaluation import inversion_simulations
+from artnorm_torch.evaluation.figures import save_figure
 from artnorm_torch.evaluation.inversion import BLIND, hold_out, probe_frontend
 from artnorm_torch.evaluation.inversion_microphones import compare_microphones
 from artnorm_torch.evaluation.inversion_plots import plot_paths, plot_simulation
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend, Recording, fit_frontend, prepare_frontend
 from artnorm_torch.storage import save
+from artnorm_torch.training.board import log_settings, log_speech
 from artnorm_torch.training.inversion import train_mimicri
 
 MODEL = "frontend.safetensors"
@@ -69,6 +69,8 @@ def _train(
     save(frontend, folder / MODEL)
     print(f"Saved {folder / MODEL}: {frontend.dims} dimensions at {frontend.frame_rate:g} Hz")
     logger: Any = lightning_run.logger
+    log_settings(logger.experiment, frontend.mimicri.arguments() | {key: options[key] for key in ("features", "layer")})
+    logger.experiment.flush()
     return frontend.to(device).eval(), logger.experiment
 
 
@@ -80,7 +82,9 @@ def _score(frontend: ArticulatoryFrontend, writer: Any, train: Corpus, test: Cor
         if len(rows) == 1:
             figure = plot_paths(probed[BLIND], frontend.frame_rate, speaker)
             writer.add_figure("paths", figure, close=False)
-            _save_figure(figure, folder / "paths.png")
+            save_figure(figure, folder / "paths.png")
+            spoken = _waveform(test.select(speaker=speaker).entries[0], frontend.sample_rate)
+            log_speech(writer, speaker, spoken, frontend.sample_rate)
     if not rows:
         print("Not scored: no speaker has both training and held-out sentences.")
         return
@@ -103,7 +107,7 @@ def _simulate(simulation: dict[str, Any], options: dict[str, Any], folder: Path)
     )
     scores = pd.DataFrame(rows)
     write_table(scores, folder / "scores.csv")
-    _save_figure(plot_simulation(recovery, scores), folder / "simulation.png")
+    save_figure(plot_simulation(recovery, scores), folder / "simulation.png")
     summary = scores.drop(columns="seed").groupby("cells", sort=False).agg(["min", "max"])
     print(f"{simulation['map']}, {simulation['seeds']} seeds\n{summary.round(4).to_string()}\nWrote {folder}")
 
@@ -111,11 +115,6 @@ def _simulate(simulation: dict[str, Any], options: dict[str, Any], folder: Path)
 def _report(scores: pd.DataFrame, title: str, folder: Path) -> None:
     write_table(scores, folder / "scores.csv")
     print(f"{title}\n{scores.to_string(index=False, float_format='{:.3f}'.format)}")
-
-
-def _save_figure(figure: Figure, path: Path) -> None:
-    with writing(path) as partial_path:
-        figure.savefig(partial_path, format="png", dpi=110)
 
 
 def _recordings(corpus: Corpus, sample_rate: int) -> list[Recording]:

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from artnorm_torch.data.files import writing
 from artnorm_torch.data.tables import write_table
+from artnorm_torch.evaluation.figures import save_figure
 from artnorm_torch.evaluation.inspection import Inspection, Mouth, Problem
 from artnorm_torch.evaluation.midsagittal import draw_mouth
 
@@ -54,8 +54,8 @@ def write_report(found: Inspection, folder: Path) -> None:
         write_table(table.round(4), folder / f"{name}.csv")
     mouths = list(found.mouths.items())
     for page, first in enumerate(range(0, len(mouths), MOUTHS_A_PAGE), 1):
-        with writing(folder / f"midsagittal{f'_{page}' if page > 1 else ''}.png") as partial:
-            plot_mouths(dict(mouths[first : first + MOUTHS_A_PAGE])).savefig(partial, format="png", dpi=110)
+        figure = plot_mouths(dict(mouths[first : first + MOUTHS_A_PAGE]))
+        save_figure(figure, folder / f"midsagittal{f'_{page}' if page > 1 else ''}.png")
 
 
 def plot_mouths(mouths: Mapping[str, Mouth]) -> Figure:

@@ -60,8 +60,7 @@ def _spread_centres(points: Tensor, count: int, generator: torch.Generator) -> T
     while drawn < count and (candidates := int(gaps.count_nonzero())):
         size = min(max(drawn, 1), math.ceil(count / SEEDING_ROUNDS), count - drawn, candidates)
         new = points[(gaps / torch.empty_like(gaps).exponential_(generator=generator)).topk(size).indices].unique(dim=0)
-        labels, distances = nearest(points, new)
-        distances[(points == new[labels]).all(1)] = 0
+        distances = nearest(points, new)[1]
         gaps = torch.minimum(gaps, distances) if drawn else distances
         chosen.append(new)
         drawn += len(new)

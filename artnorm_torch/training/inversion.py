@@ -29,6 +29,7 @@ class MimicriRun(lightning.LightningModule):
         self.batches = list(batches(fit.clips, BATCH_FRAMES)) if fit.options.start == "solved" else []
         self.statistics: Statistics | None = None
         self.finished = False
+        self.loss_name = "loss/nats_per_frame" if fit.learned else "loss/rough_share"
 
     @property
     def gathering_steps(self) -> int:
@@ -93,13 +94,13 @@ class MimicriRun(lightning.LightningModule):
             self.fit.solve(self.statistics)
             self.statistics = None
             with torch.no_grad():
-                self.log("loss", self._loss(0).float(), prog_bar=True)
+                self.log(self.loss_name, self._loss(0).float(), prog_bar=True)
 
     def _descend(self, step: int, optimizer: torch.optim.Optimizer) -> None:
         self.fit.schedule(optimizer, step)
         loss = self._loss(step)
         self.manual_backward(loss)
-        self.log("loss", loss.detach().float(), prog_bar=True)
+        self.log(self.loss_name, loss.detach().float(), prog_bar=True)
 
     def _loss(self, step: int) -> Tensor:
         clips = self.fit.batch(step)[self.global_rank :: self.trainer.world_size]
@@ -114,7 +115,6 @@ class MimicriRun(lightning.LightningModule):
 def train_mimicri(fit: MimicriFit, folder: Path, **settings: Any) -> MimicriRun:
     """Do what `fit.run()` does, under Lightning. `settings` are those of `training.trainer.train`."""
     run = MimicriRun(fit)
-    settings.setdefault("max_epochs", -1)
     trainer = train(run, None, folder, **settings)
     if run.finished and trainer.is_global_zero:
         logger: Any = trainer.logger

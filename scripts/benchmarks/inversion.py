@@ -3,25 +3,20 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.linalg
 import soundfile
 import torch
 import torchaudio
+from benchmarks.case import Case
 
 import artnorm_torch as an
 from artnorm_torch.evaluation.inversion_simulations import polar, random_paths
 from artnorm_torch.inversion import FrontendStream
 
 RATE = 16000
-
-
-class Case(NamedTuple):
-    ours: Callable[[], Any]
-    peer: Callable[[], Any] | None
-    seconds: float  # of signal
 
 
 def hard_fit(paths: int = 100, cells: int = 256) -> Case:
@@ -41,14 +36,15 @@ def hard_fit(paths: int = 100, cells: int = 256) -> Case:
         return scipy.linalg.eigh(projected.T @ projected, code.T @ code)[1][:, -2:]
 
     return Case(
-        lambda: an.Mimicri(2, 12, 50, kind="hard", cells=cells, scaling="shared").fit(features), peer, 2 * paths
+        lambda: an.Mimicri(2, 12, 50, kind="hard", cells=cells, scaling="shared").fit(features),
+        {"scikit-learn + scipy": peer},
     )
 
 
 def default_fit(paths: int = 100) -> Case:
     """The paper's polar case with default settings."""
     features = polar(random_paths(0, paths))
-    return Case(lambda: an.Mimicri(2, 12, 50).fit(features), None, 2 * paths)
+    return Case(lambda: an.Mimicri(2, 12, 50).fit(features), {})
 
 
 def frontend_fit(folder: Path, hours: float) -> Case:
@@ -56,7 +52,7 @@ def frontend_fit(folder: Path, hours: float) -> Case:
     soundfile.write(first := folder / "0.flac", _speech(60), RATE)
     for index in range(1, minutes := round(60 * hours)):
         (folder / f"{index}.flac").hardlink_to(first)
-    return Case(partial(an.fit_frontend, folder, RATE), None, 60 * minutes)
+    return Case(partial(an.fit_frontend, folder, RATE), {}, _pace(60 * minutes))
 
 
 def frontend_forward(seconds: float, batch: int = 1) -> Case:
@@ -64,13 +60,19 @@ def frontend_forward(seconds: float, batch: int = 1) -> Case:
     frontend, waveforms = _frontend(), _speech(seconds).expand(batch, -1)
     spectrogram = {"n_fft": 512, "win_length": 400, "hop_length": 160, "n_mels": 40}
     peer = torchaudio.transforms.MFCC(RATE, 20, log_mels=True, melkwargs=spectrogram)
-    return Case(partial(frontend, waveforms), partial(peer, waveforms), seconds * batch)
+    return Case(
+        partial(frontend, waveforms), {"torchaudio's MFCC alone": partial(peer, waveforms)}, _pace(seconds * batch)
+    )
 
 
 def frontend_stream(seconds: float, chunk_seconds: float = 0.1) -> Case:
     """The MFCC front end, fed chunk by chunk."""
     stream, chunks = FrontendStream(_frontend()), _speech(seconds).split(round(chunk_seconds * RATE))
-    return Case(lambda: [*map(stream.push, chunks), stream.finish()], None, seconds)
+    return Case(lambda: [*map(stream.push, chunks), stream.finish()], {}, _pace(seconds))
+
+
+def _pace(signal_seconds: float) -> Callable[[float], str]:
+    return lambda seconds: f"{signal_seconds / seconds:,.0f}× real time"
 
 
 def _frontend() -> Any:

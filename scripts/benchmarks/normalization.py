@@ -10,12 +10,12 @@ import numpy as np
 import scipy.optimize
 import scipy.spatial
 import torch
+from benchmarks.case import Case
 from torch import Tensor
 
 import artnorm_torch as an
 from artnorm_torch.functional.kmeans import kmeans, nearest
 from artnorm_torch.normalization.fitting import Fit, prepare_normalizer
-from benchmarks.case import Case
 
 MOST_DENSE_DISTANCES = 2**28  # a dense peer takes the frames in pieces of this size, or it would run out of memory
 

@@ -16,7 +16,8 @@ def test_trains_scores_and_logs(artnorm, capsys):
     assert (scores > 0.7).all(axis=None)
     assert f"{scores['MIMICRI']['mean']:.3f}" in capsys.readouterr().out
     tags = EventAccumulator(str(folder)).Reload().Tags()
-    assert {"loss", "cells/perplexity", "eigenvalues/by_rank", "r/MIMICRI"} <= set(tags["scalars"])
+    assert {"loss/rough_share", "cells/perplexity", "eigenvalues/by_rank", "r/MIMICRI"} <= set(tags["scalars"])
+    assert tags["audio"] == ["speech/F1"]
     assert set(tags["images"]) == {"continuity_map", "eigenvalues/roughness", "paths"}
     assert tags["histograms"] == ["cells/use"]
     assert {"paths.png", "projector_config.pbtxt", "frontend.safetensors"} <= {path.name for path in folder.iterdir()}
