@@ -22,7 +22,7 @@ import torch
 from benchmarks import extraction, inversion, normalization, reading
 from benchmarks.case import Case
 
-ENOUGH_SECONDS = 4  # of one call's repeats
+ENOUGH_SECONDS = 3  # of one call's repeats
 BUSY = ", beside a busy process"
 Build = Callable[[Path], Case]
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-CPU_TILE = 2**18  # distances held at once: they stay in the cache
+CPU_TILE = 2**20  # distances held at once: few enough for the cache, and enough that threads seldom wait on each other
 GPU_TILE = 2**25
 
 

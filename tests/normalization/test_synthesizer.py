@@ -89,7 +89,7 @@ def test_no_frames_by_units_matrix_is_made():
     synthesizer = an.SoftKNNSynthesizer(nn.Parameter(torch.randn(2000, 2, 2)), nn.Parameter(torch.randn(2000, 2)))
     with Watch():
         synthesizer(torch.randn(5000, 2, 2, requires_grad=True)).sum().backward()
-    assert max(sizes) < 5000 * 2000 / 8
+    assert max(sizes) < 5000 * 2000 / 4
 
 
 def test_autocast_and_short_mantissas_change_nothing(device):
