@@ -78,7 +78,8 @@ def measure(name: str) -> str:
         first = {"ours": _timed(ours)}
         memory = f"+{_peak_megabytes(resource.RUSAGE_SELF) - before:.0f}"
         if "artnorm " in name:
-            memory = f"{_peak_megabytes(resource.RUSAGE_CHILDREN):.0f}"
+            peak = _peak_megabytes(resource.RUSAGE_CHILDREN)  # a child starts out counted at this process's size
+            memory = f"{peak:.0f}" if peak > before + 1 else ""
         calls = {"ours": ours}
         for peer, call in peers.items():
             try:

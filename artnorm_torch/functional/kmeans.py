@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 SEEDING_ROUNDS = 24
+SEEDING_POINTS = 20_000  # or 40 a centre: a start gains nothing from more
 
 
 @torch.no_grad()
-def nearest(points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
-    """Index of, and squared distance to, the nearest of `centres` (K, D) for each of `points` (N, D): both (N,)."""
+def nearest(points: Tensor, centres: Tensor) -> Tensor:
+    """The index (N,) of the nearest of `centres` (K, D) to each of `points` (N, D)."""
     # argmin is not vectorized on CPUs and amin is, so lay the centres out as a grid, find the best column by amin,
     # and run argmin only along one row and one column.
     columns = math.ceil(math.sqrt(len(centres)))
@@ -29,7 +30,7 @@ def nearest(points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
         column = scores.amin(0).min(0).indices
         row = scores.gather(1, column.expand(rows, 1, -1)).min(0).indices[0]
         torch.add(column, row, alpha=columns, out=index)
-    return indices, (points - origin - centres[indices]).square_().sum(1)
+    return indices
 
 
 @torch.no_grad()
@@ -39,10 +40,11 @@ def kmeans(points: Tensor, count: int, iterations: int = 20, seed: int = 0) -> t
     Returns the centres (K, D), each the mean of its points, and every point's centre (N,). No cluster is empty, so
     K is below `count` where there are too few distinct points.
     """
-    centres = _spread_centres(points, count, torch.Generator(points.device).manual_seed(seed))
+    sample = points[:: math.ceil(len(points) / max(SEEDING_POINTS, 40 * count))]
+    centres = _spread_centres(sample, count, torch.Generator(points.device).manual_seed(seed))
     previous = None
     for _ in range(iterations):
-        labels = nearest(points, centres)[0]
+        labels = nearest(points, centres)
         if previous is not None and torch.equal(labels, previous):
             break
         sizes = torch.bincount(labels, minlength=len(centres))
@@ -60,7 +62,7 @@ def _spread_centres(points: Tensor, count: int, generator: torch.Generator) -> T
     while drawn < count and (candidates := int(gaps.count_nonzero())):
         size = min(max(drawn, 1), math.ceil(count / SEEDING_ROUNDS), count - drawn, candidates)
         new = points[(gaps / torch.empty_like(gaps).exponential_(generator=generator)).topk(size).indices].unique(dim=0)
-        distances = nearest(points, new)[1]
+        distances = (points - new[nearest(points, new)]).square_().sum(1)
         gaps = torch.minimum(gaps, distances) if drawn else distances
         chosen.append(new)
         drawn += len(new)

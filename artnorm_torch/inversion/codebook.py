@@ -129,7 +129,7 @@ class Codebook(nn.Module):
         with full_precision(points):
             if torch.compiler.is_compiling():
                 return self._closeness(points).argmax(-1)
-            return nearest(points.flatten(0, -2), self.centroids)[0].view(points.shape[:-1])
+            return nearest(points.flatten(0, -2), self.centroids).view(points.shape[:-1])
 
     def memberships(self, points: Tensor) -> Tensor:
         """Each cell's share (..., K) of standardized `points` (..., D)."""

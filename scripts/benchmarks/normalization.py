@@ -106,7 +106,7 @@ def procrustes(frames: int) -> Case:
 
 
 def clustering(frames: int, count: int) -> Case:
-    """Ten iterations on z-scored positions and MFCCs. A peer gets the fewest, up to 40, that come within 1% of ours."""
+    """Z-scored positions and MFCCs. Each gets the fewest iterations, up to 40, that come within 1% of our tenth's."""
     import faiss
     from sklearn.cluster import KMeans
 
@@ -114,7 +114,8 @@ def clustering(frames: int, count: int) -> Case:
     points = torch.cat([speech.standard_positions, speech.standard_mfccs], 1)[:frames]
 
     def inertia(centres: np.ndarray | Tensor) -> float:
-        return float(nearest(points, torch.as_tensor(centres))[1].sum())
+        centres = torch.as_tensor(centres)
+        return float((points - centres[nearest(points, centres)]).square().sum())
 
     def with_faiss(iterations: int) -> np.ndarray:
         model = faiss.Kmeans(
@@ -126,16 +127,18 @@ def clustering(frames: int, count: int) -> Case:
     def with_scikit_learn(iterations: int) -> np.ndarray:
         return KMeans(count, max_iter=iterations, random_state=0).fit(points.numpy()).cluster_centers_
 
-    ours = partial(kmeans, points, count, 10)
-    reached, peers, notes = inertia(ours()[0]), {}, []
-    for name, fit in {"faiss": with_faiss, "scikit-learn": with_scikit_learn}.items():
-        for iterations in (2, 5, 10, 20, 40):
-            if (ratio := inertia(fit(iterations)) / reached) < 1.01:
-                peers[name] = partial(fit, iterations)
+    def with_ours(iterations: int) -> Tensor:
+        return kmeans(points, count, iterations)[0]
+
+    goal, calls, notes = inertia(with_ours(10)), {}, []
+    for name, fit in {"ours": with_ours, "faiss": with_faiss, "scikit-learn": with_scikit_learn}.items():
+        for iterations in (2, 3, 4, 5, 7, 10, 20, 40):
+            if (ratio := inertia(fit(iterations)) / goal) < 1.01:
+                calls[name] = partial(fit, iterations)
                 break
         else:
-            notes.append(f"{name} stays at {ratio:.2f}× our inertia")
-    return Case(ours, peers, lambda _: "; ".join(notes))
+            notes.append(f"{name} stays at {ratio:.2f}× the inertia")
+    return Case(calls.pop("ours"), calls, lambda _: "; ".join(notes))
 
 
 def fit(sentences: int) -> Case:

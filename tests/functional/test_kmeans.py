@@ -8,9 +8,9 @@ from artnorm_torch.functional.kmeans import kmeans, nearest
 @pytest.mark.parametrize("count", [1, 2, 7, 64, 300])
 def test_nearest_agrees_with_brute_force_far_from_the_origin(count, device):
     points, centres = (1000 + torch.randn(n, 5, device=device) for n in (3000, count))
-    indices, distances = nearest(points, centres)
+    indices = nearest(points, centres)
     exact = (points[:, None].double() - centres.double()).square().sum(-1)
-    torch.testing.assert_close(distances.double(), exact.amin(1), rtol=1e-3, atol=1e-3)
+    torch.testing.assert_close(exact.gather(1, indices[:, None])[:, 0], exact.amin(1), rtol=1e-3, atol=1e-3)
     assert (indices == exact.argmin(1)).float().mean() > 0.999
 
 
