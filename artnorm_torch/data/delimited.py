@@ -4,16 +4,19 @@ import csv
 import io
 import re
 import unicodedata
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 DELIMITERS = ("\t", ";", ",", "|", " ")
 TITLE_LINES = 100  # how far down the header is looked for
+PARALLEL_BYTES = 5 * 2**20  # pandas shares a larger file among the cores
 LINE = re.compile(rb"[^\r\n]*(\r\n?|\n|$)")
 MISSING = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none")
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
@@ -57,12 +60,22 @@ class Sheet:
         first: the cells of the header or, where there is none, of the first row of numbers.
         body: the rows of data.
         offset: how many lines of the file come before them.
+        path: the file, if pandas may read the body from there, which it does on several cores.
     """
 
     first: list[str]
     body: bytes
     delimiter: str
     offset: int
+    path: Path | None = None
+
+    @classmethod
+    def read(cls, path: Path, is_header: Callable[[list[str]], bool] = lambda _: False) -> "Sheet":
+        """The table in a file, as `find` finds it."""
+        sheet = cls.find(data := path.read_bytes(), is_header)
+        above = data[: len(data) - len(sheet.body)]
+        is_plain = b'"' not in above and above.count(b"\n") == sheet.offset  # so pandas counts the same lines
+        return replace(sheet, path=path) if is_plain and len(data) > PARALLEL_BYTES else sheet
 
     @classmethod
     def find(cls, data: bytes, is_header: Callable[[list[str]], bool] = lambda _: False, offset: int = 0) -> "Sheet":
@@ -93,7 +106,7 @@ class Sheet:
         if (values := self._as_written(columns, decimal)) is not None:
             return values
         line_numbers, rows = self._rows(timed)
-        table = self._table("\n".join(rows).encode(), columns, decimal)
+        table = self._table(io.BytesIO("\n".join(rows).encode()), decimal, usecols=columns, low_memory=False)
         if len(table) != len(rows):
             raise ValueError("a quotation mark is left open, or a cell runs over several lines")
         if texts := [column for column, dtype in table.dtypes.items() if dtype.kind not in "fiu"]:
@@ -108,36 +121,34 @@ class Sheet:
         if len(digits) > 10 and digits[-1] < min(digits[:-1]):
             raise ValueError("it seems cut short inside its last number; if it is whole, end it with a newline")
 
-    def _table(self, data: bytes, columns: Sequence[int] | None, decimal: str) -> pd.DataFrame:
-        return pd.read_csv(
-            io.BytesIO(data),
-            sep=r"\s+" if self.delimiter == " " else self.delimiter,
-            header=None,
-            usecols=columns,
-            decimal=decimal,
-            skipinitialspace=True,
-            low_memory=False,
-        )
+    def _table(self, source: Path | io.BytesIO, decimal: str, **options: Any) -> pd.DataFrame:
+        separator = r"\s+" if self.delimiter == " " else self.delimiter
+        return pd.read_csv(source, sep=separator, header=None, decimal=decimal, skipinitialspace=True, **options)
 
     def _as_written(self, columns: Sequence[int], decimal: str) -> np.ndarray | None:
         """The numbers of a table that is regular, as machines write it; None if its lines need looking at."""
-        is_whole = self.delimiter == " " or len(columns) == len(self.first)
         try:
-            table = self._table(self.body, None if is_whole else columns, decimal)
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                table = self._table(
+                    self.path or io.BytesIO(self.body), decimal, skiprows=self.offset if self.path else 0
+                )
         except ValueError:
             return None
-        values = table.to_numpy()
-        if values.dtype.kind not in "fi" or (is_whole and values.shape[1] != len(self.first)):
+        if table.shape[1] != len(self.first):
             return None
-        # pandas pads a short row with NaN, and lets a long one by when it skips columns: then the cells are counted.
-        if not is_whole or np.isnan(values[:, -1]).any():
+        is_whole = len(columns) == len(self.first)  # then NumPy reorders the columns, which is quicker
+        values = (table if is_whole else table.take(columns, axis=1)).to_numpy()
+        if values.dtype.kind not in "fi":
+            return None
+        # pandas pads a short row with NaN: then the cells are counted.
+        if np.isnan(values[:, -1]).any() if is_whole else table[len(self.first) - 1].hasnans:
             marks = self.body.translate(None, bytes(set(range(256)) - set(f'{self.delimiter}\n"'.encode())))
             row = self.delimiter.encode() * (len(self.first) - 1)
             if self.delimiter == " " or marks.rstrip(b"\n") != b"\n".join([row] * len(values)):
                 return None
             if np.isnan(values).all(1).any():
                 return None
-        return values[:, np.searchsorted(table.columns, columns)].astype(np.float64, copy=False)
+        return values[:, columns if is_whole else range(len(columns))].astype(np.float64, copy=False)
 
     def _rows(self, timed: bool) -> tuple[list[int], list[str]]:
         """The lines that hold data, and their numbers. Each must have the table's width."""

@@ -32,7 +32,7 @@ def read_palate(path: str | Path, channel: str | int | None = None, **options: A
         return torch.tensor(points.loc[highest].to_numpy())
 
     with reading(path) as path:
-        sheet = Sheet.find(path.read_bytes())
+        sheet = Sheet.read(path)
         if sheet.width not in (2, 3):
             raise ValueError(f"a palate has 2 or 3 columns, not {sheet.width}; for a traced one, give its channel")
         unit, axes = next((facts for name, facts in CORPORA.items() if fnmatch(path.name.lower(), name)), (None, None))

@@ -24,7 +24,7 @@ LONGEST_STEP = 0.1  # seconds: a time without a unit that steps further is likel
 
 def read_table(path: Path) -> Recording:
     """Named columns with or without a time, an NDI Wave table, or bare numbers."""
-    sheet = Sheet.find(path.read_bytes(), _is_header)
+    sheet = Sheet.read(path, _is_header)
     if is_ndi_header(sheet.first):
         return read_ndi(path, sheet)
     if are_numbers(sheet.first):

@@ -14,7 +14,7 @@ MISSING = 1_000_000
 
 def read_xrmb(path: Path) -> Recording:
     """Each line is the time in microseconds, then each pellet's x and y in micrometres."""
-    sheet = Sheet.find(path.read_bytes())
+    sheet = Sheet.read(path)
     if sheet.width != COLUMNS:
         raise ValueError(f"an XRMB track has {COLUMNS} columns, but this has {sheet.width}")
     numbers = sheet.numbers(range(COLUMNS), timed=True)
