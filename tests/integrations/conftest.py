@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 import torch
 
@@ -29,3 +31,11 @@ def batch(speech):
     return torch.stack(
         [torch.cat([w[:n], torch.randn(16000 - n)]) for w, n in zip(speech, lengths, strict=False)]
     ), lengths
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems():
+    """SpeechBrain lists stand-ins for its old module names, which raise when Hypothesis walks through `sys.modules`."""
+    for name, module in list(sys.modules.items()):
+        if type(module).__module__ == "speechbrain.utils.importutils":
+            del sys.modules[name]
