@@ -62,3 +62,8 @@ class MFCC(nn.Module):
         window = nn.functional.pad(self.window, (before, self.span - len(self.window) - before))
         squares = torch.view_as_real(torch.fft.rfft(waveforms.unfold(1, self.span, self.hop) * window)).square()
         return ((squares[..., 0] + squares[..., 1]) @ self.filters + POWER_FLOOR).log() @ self.cosines
+
+
+def device_of(features: nn.Module) -> torch.device:
+    """Where a feature module lies, whether it has only buffers, as `MFCC` does, or parameters."""
+    return next(iter((*features.buffers(), *features.parameters()))).device

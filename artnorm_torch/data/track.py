@@ -63,6 +63,11 @@ class Track:
         columns = [self.markers.index(name) for name in markers]
         return replace(self, positions=self.positions[:, columns], markers=tuple(markers))
 
+    def matched(self, markers: Sequence[str]) -> Tensor:
+        """Positions (T, len(markers), 2) by name, NaN for a marker that the track lacks."""
+        columns = [self.markers.index(name) if name in self.markers else -1 for name in markers]
+        return torch.nn.functional.pad(self.positions, (0, 0, 0, 1), value=torch.nan)[:, columns]
+
     def at(self, times: Tensor) -> Tensor:
         """Positions (N, P, 2) interpolated at `times` (N,) seconds into the audio; NaN outside the track."""
         frames = (times.to(self.positions.device, torch.float64) - self.start) * self.rate

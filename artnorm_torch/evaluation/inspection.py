@@ -120,9 +120,7 @@ def _inspect_speaker(
     """Adds the speaker's rows, problems and mouth to `found`, and returns the layout of the articulators."""
     counts = Counter(name for track in tracks.values() for name in track.markers)
     markers, lengths = tuple(counts), [len(track) for track in tracks.values()]
-    positions = torch.full((sum(lengths), len(markers), 2), torch.nan)
-    for piece, track in zip(positions.split(lengths), tracks.values(), strict=True):
-        piece[:, [markers.index(name) for name in track.markers]] = track.positions.detach().to(piece)
+    positions = torch.cat([track.matched(markers).detach().to("cpu", torch.float32) for track in tracks.values()])
     missing, wild = positions.isnan().any(-1), find_mistracks(positions)
     layout = _layout(positions, markers)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from artnorm_torch.functional.metrics import correlation
 from artnorm_torch.inversion import Mimicri
 
 CUTOFF_HZ, FRAME_RATE, FRAMES = 12.0, 50.0, 100
@@ -59,7 +60,7 @@ class Recovery(NamedTuple):
     def correlation(self, frames: Tensor | None = None) -> float:
         """Pearson's r over `frames` (B, T), or all of them, averaged over the two coordinates."""
         true, recovered = (p.flatten(0, 1) if frames is None else p[frames] for p in (self.true, self.recovered))
-        return float(torch.cosine_similarity(true - true.mean(0), recovered - recovered.mean(0), dim=0).mean())
+        return float(correlation(true, recovered).mean())
 
 
 def recover(model: Mimicri, name: str, seed: int) -> Recovery:
@@ -84,9 +85,9 @@ def align(paths: Tensor, target: Tensor) -> Tensor:
     return moved.reshape(target.shape).to(target.dtype)
 
 
-def signal_to_noise_db(correlation: float) -> float:
+def signal_to_noise_db(r: float) -> float:
     """The paper's `r² / (1 − r²)`, in decibels."""
-    return 10 * math.log10(correlation**2 / (1 - correlation**2))
+    return 10 * math.log10(r**2 / (1 - r**2))
 
 
 def study(

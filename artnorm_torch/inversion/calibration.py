@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from artnorm_torch.data.audio import resample_audio
 from artnorm_torch.data.corpus import Utterance
+from artnorm_torch.data.features import device_of
 from artnorm_torch.data.markers import articulators
 from artnorm_torch.data.track import Track
 from artnorm_torch.functional.metrics import covariance, spread
@@ -85,7 +86,7 @@ class Example(NamedTuple):
 @torch.no_grad()
 def examples_of(features: Any, utterances: Iterable[Utterance], markers: Sequence[str]) -> list[Example]:
     """Each utterance's `features` (a module such as `MFCC`) beside its `markers`."""
-    device, examples = next(iter((*features.buffers(), *features.parameters()))).device, []
+    device, examples = device_of(features), []
     for utterance in utterances:
         if utterance.waveform is None or utterance.sample_rate is None:
             raise ValueError(f"{utterance.speaker}'s {utterance.item} has no audio")

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch.data.audio import audio_length, find_audio, read_audio, resample_audio
-from artnorm_torch.data.features import MFCC
+from artnorm_torch.data.features import MFCC, device_of
 from artnorm_torch.data.perturbation import PERTURBATIONS, perturb
 from artnorm_torch.data.pretrained import PretrainedFeatures
 from artnorm_torch.functional.padding import checked_lengths
@@ -155,7 +155,7 @@ class AudioClips:
             waveform = resample_audio(*read_audio(recording, start, stop), rate)
         else:
             waveform = _mono(recording)[start:stop].float()
-        waveform = waveform.to(next(iter((*self.features.buffers(), *self.features.parameters()))).device)
+        waveform = waveform.to(device_of(self.features))
         hop, generator = round(rate / self.features.frame_rate), torch.Generator().manual_seed(seed)
         waveform = nn.functional.pad(waveform, (0, -len(waveform) % hop))
         copies = [perturb(waveform, rate, hop, name, generator) for name in self.perturbations if perturbed]

@@ -107,7 +107,7 @@ class Frames:
         positions = torch.full((sum(len(clip.track) for clip in clips), len(names), 2), torch.nan)
         for item, group, track, _ in clips:
             spans.append(Span(item, group, stop, stop := stop + len(track)))
-            positions[spans[-1].start : stop] = track.positions if track.markers == names else matched(track, names)
+            positions[spans[-1].start : stop] = track.positions if track.markers == names else track.matched(names)
         positions[~positions.isfinite().all(-1)] = torch.nan
         if positions.isnan().all():
             raise ValueError(
@@ -145,9 +145,8 @@ class Frames:
                 completed(self.positions), self.spectra, max_units=options.max_units, seed=options.seed
             )
         built = self._synthesizers[options]
-        return SoftKNNSynthesizer(
-            built.units, built.features, options.neighbours
-        )  # a module of its own, to move freely
+        # A module of its own, so that one fit can move it to another device or precision.
+        return SoftKNNSynthesizer(built.units, built.features, options.neighbours)
 
     @cached_property
     def span_numbers(self) -> Tensor:
@@ -187,12 +186,6 @@ class Frames:
             "missing_samples": int(self.positions[..., 0].isnan().sum()) - mistracked,
             "mistracked_samples": mistracked,
         }
-
-
-def matched(track: Track, markers: Sequence[str]) -> Tensor:
-    """The track's positions (T, len(markers), 2) by name, NaN for a marker that it lacks."""
-    columns = [track.markers.index(name) if name in track.markers else -1 for name in markers]
-    return torch.nn.functional.pad(track.positions, (0, 0, 0, 1), value=torch.nan)[:, columns]
 
 
 def _standardized(frames: Tensor, usual: Tensor) -> Tensor:

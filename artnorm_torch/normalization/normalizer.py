@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from artnorm_torch.data.mistracks import find_mistracks
 from artnorm_torch.data.track import Track
-from artnorm_torch.normalization.frames import matched
 from artnorm_torch.normalization.transforms import ClassicalProcrustes, Transform
 
 
@@ -55,11 +54,12 @@ class Normalizer(nn.Module):
             raise ValueError(
                 f"no shared marker: the track has {', '.join(track.markers)}, not {', '.join(self.markers)}"
             )
-        positions = matched(track, self.markers).to(self.transform.shift.device)
+        positions = track.matched(self.markers).to(self.transform.shift.device)
         carry = self.inverse if inverse else self
-        wild = find_mistracks(positions)[..., None] if len(positions) else positions.isinf()
-        positions = torch.where(wild, carry(positions), carry(positions.masked_fill(wild, torch.nan)))
-        return replace(track, positions=positions.to(track.positions.device), markers=self.markers)
+        output = carry(positions)
+        if len(positions) and (wild := find_mistracks(positions)[..., None]).any():
+            output = torch.where(wild, output, carry(positions.masked_fill(wild, torch.nan)))
+        return replace(track, positions=output.to(track.positions.device), markers=self.markers)
 
     def map_palate(self, outline: Tensor) -> Tensor:
         """Carry any points (..., 2) of the source's plane, such as a palate trace, into the target's."""

@@ -13,7 +13,7 @@ from torch import Tensor
 from artnorm_torch.data.track import Track
 from artnorm_torch.functional.metrics import covariance, spread, variance
 from artnorm_torch.functional.procrustes import procrustes, turn
-from artnorm_torch.normalization.frames import FRAME_RATE, Clip, Frames, Span, matched
+from artnorm_torch.normalization.frames import FRAME_RATE, Clip, Frames, Span
 from artnorm_torch.normalization.pairing import Pairing, SpeakerPair, pair_by_sound
 from artnorm_torch.normalization.transforms import completed
 
@@ -37,7 +37,7 @@ def pair_with_average(speakers: Sequence[Frames]) -> tuple[Frames, list[SpeakerP
 
 def _standardized(speakers: Sequence[Frames], markers: Sequence[str]) -> tuple[list[Tensor], Tensor]:
     """Everyone's positions, turned and scaled to the mean posture and range, and the mean covariance (2P, 2P)."""
-    positions = [matched(Track(frames.positions, frames.markers, FRAME_RATE), markers) for frames in speakers]
+    positions = [Track(frames.positions, frames.markers, FRAME_RATE).matched(markers) for frames in speakers]
     postures = torch.stack([p.nanmean(0) for p in positions])
     turns = [torch.tensor([1.0, 0.0])] * len(speakers)
     posture = postures.nanmean(0)
