@@ -14,7 +14,6 @@ import torchaudio
 from torch import Tensor, nn
 
 import artnorm_torch as an
-from artnorm_torch.data.audio import resample_audio
 from artnorm_torch.data.tables import write_table
 from artnorm_torch.functional.padding import inside
 from artnorm_torch.functional.smoothing import smooth_path
@@ -109,7 +108,7 @@ def scores(corpus: an.Corpus, speaker: str, names: list[str], seeds: int) -> Ite
     """Percent correct on `speaker`, of whom nothing is fitted, for each system, training set, seed and condition."""
     parts = [[u for u in corpus if (u.speaker == speaker) == is_test] for is_test in (False, True)]
     known, wanted = (torch.tensor([corpus.groups.index(u.group) for u in part]) for part in parts)
-    audio = conditions(*([resample_audio(u.waveform, u.sample_rate, RATE) for u in part] for part in parts))
+    audio = conditions(*([u.audio_at(RATE) for u in part] for part in parts))
     for system, features in systems(audio, names):
         clean, copies = features.pop("training"), features.pop("copies")
         for training, rows in {"clean": clean, "clean and noisy": clean + copies}.items():

@@ -11,6 +11,7 @@ from tqdm import tqdm
 from artnorm_torch.cli.faults import report_faults
 from artnorm_torch.data.corpus import Corpus, Entry, LazyUtterance, entry_name
 from artnorm_torch.data.export import FORMATS, Job, check_outputs, output_paths, run_jobs
+from artnorm_torch.data.files import expanded
 from artnorm_torch.data.inputs import open_inputs
 from artnorm_torch.data.speaker_names import named_speaker
 from artnorm_torch.data.track import Track
@@ -20,12 +21,12 @@ from artnorm_torch.storage import load
 def run(settings: dict[str, Any], folder: Path) -> None:
     if settings["format"] not in FORMATS:
         raise ValueError(f"unknown format {settings['format']!r}; choose from {', '.join(FORMATS)}")
-    model_path, inverse = Path(str(settings["normalizer"])).expanduser(), settings["inverse"]
+    model_path, inverse = expanded(str(settings["normalizer"])), settings["inverse"]
     maps = _maps_by_speaker(load(model_path), model_path, inverse)
     everything = open_inputs(settings, "?")
     chosen = _choose(everything, maps, settings)
 
-    output = Path(str(settings["output"] or folder)).expanduser()
+    output = expanded(str(settings["output"] or folder))
     paths = output_paths(list(chosen), output, FORMATS[settings["format"]])
     absent: Counter[str] = Counter()
     jobs = [

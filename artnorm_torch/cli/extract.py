@@ -6,12 +6,13 @@ from typing import Any
 import torch
 
 from artnorm_torch.cli.faults import report_faults
+from artnorm_torch.data.files import expanded
 from artnorm_torch.integrations.extraction import extract_features
 from artnorm_torch.integrations.features import AsrFeatures
 
 
 def run(settings: dict[str, Any], folder: Path) -> None:
-    model, output = (Path(str(name)).expanduser() for name in (settings["frontend"], settings["output"] or folder))
+    model, output = (expanded(str(name)) for name in (settings["frontend"], settings["output"] or folder))
     options = {name: settings[name] for name in ("filterbanks", "frame_rate", "normalize")}
     features = AsrFeatures(model, **options).to(_device(str(settings["device"])))
     result = extract_features(

@@ -9,7 +9,6 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from artnorm_torch.data.audio import resample_audio
 from artnorm_torch.data.corpus import Corpus, Entry
 from artnorm_torch.data.loading import load_corpus
 from artnorm_torch.data.tables import write_table
@@ -124,7 +123,4 @@ def _recordings(corpus: Corpus, sample_rate: int) -> list[Recording]:
 
 @lru_cache(1)  # the clips of a long utterance come one after another
 def _waveform(entry: Entry, sample_rate: int) -> Tensor:
-    utterance = entry.read()
-    if utterance.waveform is None or utterance.sample_rate is None:
-        raise ValueError(f"{entry.speaker}'s {entry.item} has no audio, and inversion learns from audio")
-    return resample_audio(utterance.waveform, utterance.sample_rate, sample_rate)
+    return entry.read().audio_at(sample_rate)

@@ -6,9 +6,9 @@ from pathlib import Path
 import torch
 
 from artnorm_torch.data.corpus import Corpus, Speaker, Utterance
-from artnorm_torch.data.delimited import read_records
 from artnorm_torch.data.files import reading
 from artnorm_torch.data.formats.matrix import read_archive
+from artnorm_torch.data.records import read_records
 from artnorm_torch.data.track import Track
 
 ARRAYS = ("tokens", "lengths", "positions")

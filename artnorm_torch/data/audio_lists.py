@@ -11,10 +11,10 @@ from typing import Any
 from torch import Tensor
 
 from artnorm_torch.data.audio import AUDIO_SUFFIXES, audio_length, find_audio, read_audio, resample_audio
-from artnorm_torch.data.delimited import read_records, read_text
 from artnorm_torch.data.export import file_name
-from artnorm_torch.data.files import reading
-from artnorm_torch.data.manifest import cell_number, cell_path
+from artnorm_torch.data.files import absolute, expanded, reading
+from artnorm_torch.data.records import cell_number, cell_path, read_records
+from artnorm_torch.data.text import read_text
 
 MAX_HOURS = 4  # a segment is held in memory whole
 OVERRUN_SECONDS = 0.1  # manifests round their times, so a segment may end this far past its file
@@ -66,7 +66,7 @@ def list_segments(source: str | Path) -> list[Segment]:
 
     A name depends on nothing but its own file or row, so it stays the same when others are added.
     """
-    source = _absolute(Path(source).expanduser())
+    source = absolute(expanded(source))
     if source.is_dir():
         return [Segment(_name(path, source), path) for path in find_audio(source)]
     if not source.exists():
@@ -110,19 +110,14 @@ def _locate(text: str, folder: Path) -> Path:
     if beside != here and os.path.isfile(here):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         if beside.is_file() and not beside.samefile(here):
             raise ValueError(f"{text} may be {beside} or {here}; give its whole path")
-        return _absolute(beside if beside.is_file() else here)
-    return _absolute(beside)
+        return absolute(beside if beside.is_file() else here)
+    return absolute(beside)
 
 
 def _name(audio: Path, folder: Path) -> str:
     """Its path from `folder` or, if it lies outside, from the root."""
     relative = audio.relative_to(folder if folder in audio.parents else audio.anchor)
     return (relative.parent / relative.stem).as_posix()
-
-
-def _absolute(path: Path) -> Path:
-    """Links keep their names, unless a `..` comes after them, which only following them can place."""
-    return path.parent.resolve() / path.name if ".." in path.parts[:-1] else Path(os.path.normpath(path.absolute()))
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from artnorm_torch.data.audio import as_floats, resample_audio
 from artnorm_torch.data.track import Track
 
 SEXES = dict.fromkeys(("f", "female", "w", "woman"), "F") | dict.fromkeys(("m", "male", "man"), "M")
@@ -77,6 +78,12 @@ class Utterance:
             )
         if not self.sample_rate:
             raise ValueError(f"{name}: a waveform needs its sample_rate")
+
+    def audio_at(self, sample_rate: int) -> Tensor:
+        """The waveform (samples,) in float32 at `sample_rate` Hz."""
+        if self.waveform is None or not self.sample_rate:
+            raise ValueError(f"{self.speaker}'s {self.item} has no audio")
+        return resample_audio(as_floats(self.waveform), self.sample_rate, sample_rate)
 
     def read(self) -> "Utterance":
         """Itself: it is in memory already."""

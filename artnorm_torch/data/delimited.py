@@ -3,9 +3,8 @@
 import csv
 import io
 import re
-import unicodedata
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -14,28 +13,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from artnorm_torch.data.text import decode
+
 DELIMITERS = ("\t", ";", ",", "|", " ")
 TITLE_LINES = 100  # how far down the header is looked for
 PARALLEL_BYTES = 5 * 2**20  # pandas shares a larger file among the cores
 LINE = re.compile(rb"[^\r\n]*(\r\n?|\n|$)")
 MISSING = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none")
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-
-
-def read_text(path: Path) -> str:
-    """The text of a UTF-8 file, with plain newlines."""
-    return decode(path.read_bytes())
-
-
-def decode(data: bytes) -> str:
-    """UTF-8 `data` as text, with plain newlines."""
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ValueError("not UTF-8 text; if it is a table, save it with the UTF-8 encoding (CSV UTF-8)") from error
-    if "\0" in text:
-        raise ValueError("not UTF-8 text: it holds null bytes")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -201,54 +186,3 @@ def _parse(table: pd.DataFrame, line_numbers: list[int], decimal: str, has_point
             row, column = divmod(index := int(wrong.argmax()), table.shape[1])
             raise ValueError(f"line {line_numbers[row]}, column {table.columns[column] + 1}: {cells[index]!r} {cause}")
     return values.to_numpy(np.float64).reshape(table.shape)
-
-
-def read_records(
-    path: Path, required: Collection[str], aliases: Mapping[str, str] | None = None
-) -> dict[int, dict[str, str]]:
-    """A table of text: by line number, each row's filled cells under their columns' names, in lower case.
-
-    Args:
-        required: the columns that every row must fill.
-        aliases: other names that people give the columns.
-    """
-
-    def names(cells: Sequence[str]) -> list[str]:
-        spelled = (re.sub(r"[\W_]+", "_", cell.casefold()).strip("_") for cell in cells)
-        bare = (re.sub(r"(?<=.)_(file|path|name|id)$", "", name) for name in spelled)
-        return [(aliases or {}).get(name, name) for name in bare]
-
-    lines = read_text(path).split("\n")
-    candidates = [(i, d, names(split(line, d))) for i, line in enumerate(lines[:TITLE_LINES]) for d in DELIMITERS[:-1]]
-    index, delimiter, header = max(candidates, key=lambda candidate: len(set(required) & set(candidate[2])))
-    if absent := [name for name in required if name not in header]:
-        raise ValueError(f"it has no column {absent[0]!r}; the header must name {', '.join(required)}")
-    if repeated := [name for name in header if name and header.count(name) > 1]:
-        raise ValueError(f"two columns mean {repeated[0]!r}")
-
-    reader = csv.reader(
-        (line + "\n" for line in lines[index + 1 :]), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    try:
-        rows = [(index + 1 + reader.line_num, [tidy(cell) for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise ValueError(
-            f"a quotation mark is left open or misplaced, at or before line {index + 1 + reader.line_num}"
-        ) from error
-    records = {}
-    for number, cells in rows:
-        if not any(cells) or names(cells) == header:
-            continue
-        if any(cells[len(header) :]):
-            raise ValueError(f"line {number} has more cells than the header; quote any cell that holds {delimiter!r}")
-        records[number] = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
-        if unfilled := [name for name in required if name not in records[number]]:
-            raise ValueError(f"line {number} has no {unfilled[0]}")
-    if not records:
-        raise ValueError("it has a header but no rows")
-    return records
-
-
-def tidy(text: str) -> str:
-    """`text` trimmed, and with accents composed, so that names that look the same are the same."""
-    return unicodedata.normalize("NFC", text.replace("\xa0", " ").replace("\u200b", "").strip())

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from artnorm_torch.data.corpus import Entry, LazyUtterance, fault_line
-from artnorm_torch.data.delimited import tidy
+from artnorm_torch.data.files import absolute
 from artnorm_torch.data.formats import write_track
+from artnorm_torch.data.text import tidy
 from artnorm_torch.data.track import Track
 
 FORMATS = {"csv": ".csv", "npz": ".npz", "est": ".ema", "mview": ".mat"}
@@ -28,7 +29,7 @@ class Job:
 def output_paths(entries: Sequence[Entry], folder: Path, suffix: str) -> list[Path]:
     """A path for each entry. Whole files keep their names and subfolders; other utterances get SPEAKER/ITEM."""
     whole = {
-        entry: _absolute(entry.files[0])
+        entry: absolute(entry.files[0])
         for entry in entries
         if isinstance(entry, LazyUtterance) and entry.files and not entry.span
     }
@@ -76,10 +77,6 @@ def run_jobs(jobs: Iterable[Job]) -> Iterator[str | None]:
             yield fault_line(job.entry, error)
         else:
             yield None
-
-
-def _absolute(path: Path) -> Path:
-    return Path(os.path.normpath(path.absolute()))
 
 
 def _identity(path: Path) -> tuple[int, int]:

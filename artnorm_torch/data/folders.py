@@ -1,7 +1,6 @@
 """Corpora that are a tree of files whose paths say who spoke and what."""
 
 import glob
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,12 +10,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from artnorm_torch.data.corpus import Corpus, LazyUtterance, Speaker
-from artnorm_torch.data.delimited import tidy
-from artnorm_torch.data.files import reading
+from artnorm_torch.data.files import absolute, expanded, files_under, reading
 from artnorm_torch.data.labels import find_tier, read_tiers
 from artnorm_torch.data.palates import read_palate
 from artnorm_torch.data.prompts import prompt_of, read_prompts
 from artnorm_torch.data.sources import Source
+from artnorm_torch.data.text import tidy
 
 Patterns = str | Sequence[str] | None
 Fields = Mapping[str, str]
@@ -26,18 +25,10 @@ class Tree:
     """The files under a folder, found by patterns in any letter case, in which `*` crosses folders too."""
 
     def __init__(self, root: Path) -> None:
-        if not root.is_dir():
-            raise FileNotFoundError(f"{root}: no such folder")
         self.root = root
         self.by_name: dict[str, list[tuple[str, Path]]] = defaultdict(list)
-        seen = set()
-        for folder, folders, names in os.walk(root, followlinks=True):
-            # Our own runs write to ./outputs, and a link may lead back to a folder that has been read.
-            is_new = (place := Path(folder).resolve()) not in seen
-            seen.add(place)
-            folders[:] = sorted(name for name in folders if is_new and name[0] != "." and name != "outputs")
-            for path in (Path(folder, name) for name in sorted(names) if is_new and name[0] != "."):
-                self.by_name[_folded(path.name)].append((_folded(path.relative_to(root).as_posix()), path))
+        for path in files_under(root, skipped=["outputs"]):  # our own runs write there
+            self.by_name[_folded(path.name)].append((_folded(path.relative_to(root).as_posix()), path))
 
     def matching(self, patterns: Patterns) -> set[Path]:
         """The files that match any of the patterns."""
@@ -56,7 +47,7 @@ class Tree:
 
     def place(self, template: str, fields: Fields) -> Path:
         """A file that must exist, under the root or by its full path."""
-        return self.find(template, fields) or self.root / Path(_fill(str(template), fields)).expanduser()
+        return self.find(template, fields) or self.root / expanded(_fill(str(template), fields))
 
 
 def open_folder(
@@ -128,7 +119,7 @@ def _fields(path: Path, name: str) -> dict[str, str]:
         pattern = re.compile(f"(?:^|/)(?:{name})$")
     except re.error as error:
         raise ValueError(f"the data config's name is not a regular expression: {error}") from error
-    if not (match := pattern.search(tidy(Path(os.path.normpath(path.absolute())).with_suffix("").as_posix()))):
+    if not (match := pattern.search(tidy(absolute(path).with_suffix("").as_posix()))):
         raise ValueError(f"{path}: its path does not fit the pattern {name}; change `name`, or list it under `exclude`")
     fields = {key: text for key, text in match.groupdict().items() if text is not None}
     if "speaker" not in fields:

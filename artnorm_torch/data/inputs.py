@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from artnorm_torch.data.corpus import Corpus
+from artnorm_torch.data.files import expanded
 from artnorm_torch.data.folders import Tree
 from artnorm_torch.data.formats import SUFFIXES
 from artnorm_torch.data.loading import adjusted, load_unclean
@@ -37,7 +38,7 @@ def find_tracks(inputs: str | Sequence[str]) -> list[Path]:
     """The files that are named, that match a pattern, or that lie under a folder and have a track's suffix."""
     paths: list[Path] = []
     for name in inputs if isinstance(inputs, list | tuple) else [inputs]:
-        path = Path(str(name)).expanduser()
+        path = expanded(str(name))
         if path.is_dir():
             found = sorted(Tree(path).matching([f"*{suffix}" for suffix in SUFFIXES]))
         elif path.exists() or glob.escape(str(path)) == str(path):

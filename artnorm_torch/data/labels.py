@@ -5,12 +5,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from praatio import textgrid
-
 from artnorm_torch.data.corpus import Label
-from artnorm_torch.data.delimited import read_text, tidy
 from artnorm_torch.data.files import reading
 from artnorm_torch.data.formats.recording import Tiers
+from artnorm_torch.data.text import read_text, tidy
+from artnorm_torch.data.textgrid import read_textgrid
 
 LATEST_TIME = 24 * 3600.0  # seconds: a later time is in samples or in HTK's 100 ns
 
@@ -18,7 +17,7 @@ LATEST_TIME = 24 * 3600.0  # seconds: a later time is in samples or in HTK's 100
 def read_tiers(path: str | Path) -> Tiers:
     """A label file's tiers, by name. Times are seconds into the audio."""
     with reading(path) as path:
-        readers = {".textgrid": _read_textgrid, ".lab": _read_lab, ".trans": _read_trans}
+        readers = {".textgrid": read_textgrid, ".lab": _read_lab, ".trans": _read_trans}
         if path.suffix.lower() not in readers:
             raise ValueError("labels are read from .TextGrid, .lab and .trans files")
         if not path.stat().st_size:
@@ -34,18 +33,6 @@ def find_tier(tiers: Tiers, name: str) -> Sequence[Label] | None:
 def phones(tiers: Tiers) -> Sequence[Label] | None:
     """The tier of phones, or else the first."""
     return find_tier(tiers, "phon") or next(iter(tiers.values()), None)
-
-
-def _read_textgrid(path: Path) -> Tiers:
-    try:
-        grid = textgrid.openTextgrid(str(path), False, reportingMode="silence", duplicateNamesMode="rename")
-    except Exception as error:
-        raise ValueError(f"it is cut short, damaged, or not a TextGrid ({error})") from error
-    return {
-        tier.name: [Label(start, end, tidy(text)) for start, end, text in tier.entries]
-        for tier in grid.tiers
-        if isinstance(tier, textgrid.IntervalTier)
-    }
 
 
 def _read_lab(path: Path) -> Tiers:

@@ -8,13 +8,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import yaml
+from omegaconf import OmegaConf
 
 from artnorm_torch.data import cleaning
 from artnorm_torch.data.archives import open_archives
 from artnorm_torch.data.corpus import Corpus, Entry, Speaker, Utterance
-from artnorm_torch.data.delimited import read_text
-from artnorm_torch.data.files import reading
+from artnorm_torch.data.files import expanded, reading
 from artnorm_torch.data.folders import open_folder
 from artnorm_torch.data.manifest import open_manifest
 from artnorm_torch.data.markers import with_common_names
@@ -40,7 +39,7 @@ def load_corpus(config: str | Path | None = None, root: str | Path | None = None
     if "root" in settings:
         if settings["root"] in ("???", None):
             raise ValueError("give the corpus's folder as its root")
-        settings["root"] = Path(str(settings["root"])).expanduser()
+        settings["root"] = expanded(str(settings["root"]))
     if kind == "files":  # one speaker's faulty labels or palate must not stop work on the others
         settings["only"] = selection.get("speaker")
     corpus = _bound(KINDS[kind], f"a data config of kind {kind}", **settings)()
@@ -77,12 +76,13 @@ def resolve_config(config: str | Path | None = None, **settings: Any) -> dict[st
     if Path(config).suffix.lower() in (".csv", ".tsv"):
         return resolve_config("manifest", **settings | {"root": config})
     shipped = sorted(path.name.removesuffix(".yaml") for path in SHIPPED.iterdir())
-    if config not in shipped and not Path(config).is_file():
+    if config not in shipped and not expanded(config).is_file():
         raise ValueError(
             f"{config} is not a YAML file, a CSV manifest, or one of the data configs {', '.join(shipped)}"
         )
     with reading(str(SHIPPED / f"{config}.yaml") if config in shipped else config) as path:
-        if not isinstance(base := yaml.safe_load(read_text(path)), dict):
+        base: Any = OmegaConf.to_container(OmegaConf.load(path))  # as the commands read it
+        if not isinstance(base, dict):
             raise ValueError("a data config is a YAML mapping with a `kind` or a `config`")
         if base.get("config") not in (None, *shipped):
             raise ValueError(f"its `config` must be one of {', '.join(shipped)}")

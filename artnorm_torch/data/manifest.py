@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from artnorm_torch.data.corpus import Corpus, LazyUtterance, Speaker, parse_sex
-from artnorm_torch.data.delimited import NUMBER, read_records
 from artnorm_torch.data.files import reading
 from artnorm_torch.data.formats import SUFFIXES
 from artnorm_torch.data.palates import read_palate
+from artnorm_torch.data.records import cell_number, cell_path, read_records
 from artnorm_torch.data.sources import Source
 
 ALIASES = {
@@ -89,19 +89,6 @@ def _markers(text: str, folder: Path) -> Any:
     if all("=" in word for word in words):
         return dict(word.split("=", 1) for word in words)
     return [None if word == "-" else word for word in words]
-
-
-def cell_number(row: dict[str, str], column: str) -> float:
-    text = row.pop(column, "").lower().removesuffix("hz").strip()
-    if not NUMBER.fullmatch(text):
-        raise ValueError(f"its {column} must be a number, not {text!r}")
-    if column == "rate" and re.fullmatch(r"\d[.,]\d{3}", text):
-        raise ValueError(f"its rate {text} may have a thousands separator; write it without one")
-    return float(text.replace(",", ".").replace("−", "-"))
-
-
-def cell_path(folder: Path, text: str) -> Path:
-    return folder / Path(text.replace("\\", "/")).expanduser()
 
 
 def _check_letter_case(corpus: Corpus) -> None:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch.data.audio import resample_audio
+from artnorm_torch.data.files import expanded
 
 MODEL_RATE = 16000
 PIECE_FRAMES, MARGIN_FRAMES = 750, 50  # attention is quadratic, so long audio goes through in pieces with margins
@@ -35,7 +36,7 @@ class PretrainedFeatures(nn.Module):
         revision: str | None = None,
     ) -> None:
         super().__init__()
-        self.name = str(Path(name).resolve() if Path(name).is_dir() else name)
+        self.name = str(expanded(name).resolve() if expanded(name).is_dir() else name)
         self.layers = [layer] if isinstance(layer, int) else list(layer)
         self.sample_rate = sample_rate
         self.model, self.revision = _load(self.name, revision, self.layers)
@@ -83,7 +84,7 @@ def _load(name: str, revision: str | None, layers: list[int]) -> tuple[Any, str 
     try:
         import transformers
     except ImportError as error:
-        raise ImportError(f'features from {name!r} need the transformers package: pip install ".[ssl]"') from error
+        raise ImportError(f'features from {name!r} need an extra: pip install "artnorm-torch[ssl]"') from error
 
     try:
         config = transformers.AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)

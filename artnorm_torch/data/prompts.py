@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from artnorm_torch.data.delimited import read_records, read_text, tidy
 from artnorm_torch.data.files import reading
+from artnorm_torch.data.records import read_records
+from artnorm_torch.data.text import read_text, tidy
 
 ALIASES = dict.fromkeys(("file", "trial", "number", "track"), "sweep") | dict.fromkeys(
     ("item", "text", "sentence", "stimulus"), "prompt"

@@ -7,7 +7,6 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
 from artnorm_torch.data.audio import read_audio
@@ -58,8 +57,7 @@ class Source:
         with reading(self.track) as path:
             recording = read_recording(path)
             track = to_track(recording, **self.options)
-        inner = None if recording.waveform is None else torch.from_numpy(recording.waveform)
-        waveform, sample_rate = read_audio(self.audio) if self.audio else (inner, recording.sample_rate)
+        waveform, sample_rate = read_audio(self.audio) if self.audio else (recording.waveform, recording.sample_rate)
         return Contents(track, waveform, sample_rate, read_tiers(self.labels) if self.labels else recording.tiers)
 
     def entry(

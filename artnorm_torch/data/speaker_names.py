@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from artnorm_torch.data.delimited import tidy
+from artnorm_torch.data.text import tidy
 
 FOLDERS_SEARCHED = 2  # SPEAKER/file and SPEAKER/pos/file
 

@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from artnorm_torch.data.audio_lists import Segment, list_segments
 from artnorm_torch.data.export import check_outputs
+from artnorm_torch.data.files import expanded
 from artnorm_torch.integrations.feature_folder import DESCRIPTION, INDEX, FeatureFolder, file_digest
 from artnorm_torch.integrations.features import AsrFeatures
 
@@ -58,8 +59,8 @@ def extract_features(
     """
     if type(batch_seconds) not in (int, float) or not batch_seconds > 0:
         raise ValueError(f"batch_seconds must be a positive number, not {batch_seconds!r}")
-    segments, folder, result = list_segments(audio), FeatureFolder(Path(output).expanduser()), Extraction()
-    _check_outputs(segments, folder, [Path(audio).expanduser(), *protected])
+    segments, folder, result = list_segments(audio), FeatureFolder(expanded(output)), Extraction()
+    _check_outputs(segments, folder, [expanded(audio), *protected])
     with folder.opened(_description(features), overwrite):
         tasks = _plan(segments, folder, overwrite, result)
         if tasks:

@@ -98,10 +98,9 @@ class LogMels(nn.Module):
 
 
 def _opened(source: FrontendSource) -> ArticulatoryFrontend:
-    is_file = isinstance(source, str | PathLike)
-    frontend = load(Path(source).expanduser()) if isinstance(source, str | PathLike) else source
+    frontend = load(source) if isinstance(source, str | PathLike) else source
     if not isinstance(frontend, ArticulatoryFrontend):
-        holder = f"{source}: it holds" if is_file else "this is"
+        holder = f"{source}: it holds" if frontend is not source else "this is"
         raise ValueError(f"{holder} a {type(frontend).__name__}, not a front end from fit_frontend or artnorm invert")
     return frontend
 

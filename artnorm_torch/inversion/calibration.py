@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from artnorm_torch.data.audio import resample_audio
+from artnorm_torch.data.audio import as_floats, resample_audio
 from artnorm_torch.data.corpus import Utterance
 from artnorm_torch.data.features import device_of
 from artnorm_torch.data.markers import articulators
@@ -63,7 +63,8 @@ class MarkerTracker(nn.Module):
     @torch.no_grad()
     def track(self, waveform: Tensor, sample_rate: int) -> Track:
         """The track of one `waveform` (samples,) at any `sample_rate`."""
-        waveform = resample_audio(waveform.to(self.head.bias), sample_rate, self.frontend.sample_rate)
+        waveform = as_floats(torch.as_tensor(waveform)).to(self.head.bias)
+        waveform = resample_audio(waveform, sample_rate, self.frontend.sample_rate)
         return Track(self(waveform[None])[0][0], self.head.markers, self.frontend.frame_rate)
 
 
@@ -88,9 +89,7 @@ def examples_of(features: Any, utterances: Iterable[Utterance], markers: Sequenc
     """Each utterance's `features` (a module such as `MFCC`) beside its `markers`."""
     device, examples = device_of(features), []
     for utterance in utterances:
-        if utterance.waveform is None or utterance.sample_rate is None:
-            raise ValueError(f"{utterance.speaker}'s {utterance.item} has no audio")
-        waveform = resample_audio(utterance.waveform.to(device), utterance.sample_rate, features.sample_rate)
+        waveform = utterance.audio_at(features.sample_rate).to(device)
         frames = features(waveform[None], torch.tensor([len(waveform)]))[0][0]
         positions = utterance.track.select(markers).at(torch.arange(len(frames)).double() / features.frame_rate)
         examples.append(Example(frames, positions.flatten(1).to(frames)))

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from artnorm_torch.data.audio import audio_length, find_audio, read_audio, resample_audio
 from artnorm_torch.data.features import MFCC, device_of
+from artnorm_torch.data.files import expanded
 from artnorm_torch.data.perturbation import PERTURBATIONS, perturb
 from artnorm_torch.data.pretrained import PretrainedFeatures
 from artnorm_torch.functional.padding import checked_lengths
@@ -127,7 +128,7 @@ class AudioClips:
         self, audio: Iterable[Recording] | str | Path, features: Features, perturbations: Sequence[str], seed: int
     ) -> None:
         if isinstance(audio, str | Path):
-            audio = [audio] if Path(audio).is_file() else find_audio(audio)
+            audio = [audio] if expanded(audio).is_file() else find_audio(audio)
         if isinstance(audio, Iterator):
             raise ValueError("audio is read more than once, so give a list or another re-iterable, not a generator")
         if unknown := [name for name in perturbations if name not in PERTURBATIONS]:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from artnorm_torch.data.audio import resample_audio
 from artnorm_torch.data.corpus import Corpus, Utterance
 from artnorm_torch.data.features import MFCC
 from artnorm_torch.data.markers import articulators
@@ -52,13 +51,13 @@ def read_clip(utterance: Utterance) -> Clip:
     """Put an utterance's track and MFCCs on one clock."""
     track = utterance.track
     end = track.start + (len(track) - 1) / track.rate
-    if utterance.waveform is None or not utterance.sample_rate:
+    if utterance.waveform is None:
         start = track.start
         mfccs = torch.full(
             (max(0, math.floor((end - start) * FRAME_RATE + CLOCK_TOLERANCE) + 1), COEFFICIENTS), torch.nan
         )
     else:
-        waveform = resample_audio(utterance.waveform.cpu().float(), utterance.sample_rate, _mfcc().sample_rate)
+        waveform = utterance.audio_at(_mfcc().sample_rate).cpu()
         first = max(0, math.ceil(track.start * FRAME_RATE - CLOCK_TOLERANCE))
         stop = max(0, math.floor(end * FRAME_RATE + CLOCK_TOLERANCE) + 1)
         start, mfccs = first / FRAME_RATE, _mfcc()(waveform[None], torch.tensor([len(waveform)]))[0][0, first:stop]

@@ -1,5 +1,6 @@
 import pytest
 
+import artnorm_torch as an
 from artnorm_torch.data.files import reading, writing
 
 
@@ -20,3 +21,12 @@ def test_a_fault_names_the_file_once_in_one_line(tmp_path):
     assert str(fault.value) == f"{path}: two lines"
     with pytest.raises(FileNotFoundError, match="no such file"), reading(tmp_path / "absent"):
         pass
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch, track):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    for name in ("~/a.csv", "~1.csv"):
+        an.write_track(name, track)
+        assert an.read_track(name).markers == track.markers
+    assert sorted(tmp_path.rglob("*.csv")) == [tmp_path / "home/a.csv", tmp_path / "~1.csv"]

@@ -1,6 +1,10 @@
+import shutil
+import subprocess
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from praatio import textgrid
 
 from artnorm_torch.data.corpus import Label
 from artnorm_torch.data.labels import read_tiers
@@ -35,3 +39,54 @@ def test_faulty_label_files_are_named(tmp_path, name, text, cause):
     (tmp_path / name).write_text(text)
     with pytest.raises(ValueError, match=f"{name}: .*{cause}"):
         read_tiers(tmp_path / name)
+
+
+def write_textgrid(path, start=0.0, form="long_textgrid", encoding="utf-8"):
+    grid = textgrid.Textgrid()
+    grid.addTier(textgrid.IntervalTier("phones", [(start, 0.5, "ʃ"), (0.5, 1, "a")], start, 1))
+    grid.addTier(textgrid.PointTier("bursts", [(0.2, "b")], start, 1))
+    grid.addTier(textgrid.IntervalTier("words", [(0.25, 1, "sha")], start, 1))
+    grid.save(path, form, includeBlankSpaces=False)
+    path.write_text(path.read_text("utf-8"), encoding)
+    return path
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_textgrid_that_is_cut_at_any_line_is_refused(tmp_path, encoding):
+    path = write_textgrid(tmp_path / "a.TextGrid", encoding=encoding)
+    assert read_tiers(path) == {"phones": [(0, 0.5, "ʃ"), (0.5, 1, "a")], "words": [(0.25, 1, "sha")]}
+    lines = path.read_text(encoding).rstrip().splitlines(keepends=True)
+    for count in range(1, len(lines)):
+        path.write_text("".join(lines[:count]), encoding)
+        with pytest.raises(ValueError, match="cut short"):
+            read_tiers(path)
+
+
+@pytest.mark.parametrize("form", ["long_textgrid", "short_textgrid"])
+@pytest.mark.parametrize("start", [-0.1, 2e-05])
+def test_a_textgrids_times_may_have_a_sign_or_an_exponent(tmp_path, start, form):
+    assert read_tiers(write_textgrid(tmp_path / "a.TextGrid", start, form))["phones"][0] == (start, 0.5, "ʃ")
+
+
+def test_real_textgrids_read_as_praatio_reads_them(real_data):
+    paths = sorted(real_data.glob("formats/xrmb/*/*.TextGrid"))
+    grids = [textgrid.openTextgrid(path, includeEmptyIntervals=False) for path in paths]
+    assert len(grids) == 5
+    assert list(map(read_tiers, paths)) == [{tier.name: list(map(tuple, tier.entries)) for tier in g} for g in grids]
+
+
+@pytest.mark.skipif(not shutil.which("praat"), reason="Praat is not installed")
+@pytest.mark.parametrize("form", ["text", "short text"])
+def test_praats_own_files(tmp_path, form):
+    script = [
+        'Create TextGrid: -0.5, 2, "phones bell phones", "bell"',
+        "Insert boundary: 1, 0.00002",
+        'Set interval text: 1, 2, "ʃ ""1"" ! [2]" + newline$ + "item [3]"',
+        'Insert point: 2, 1, "p"',
+        'Set interval text: 3, 1, "a"',
+        f'Save as {form} file: "a.TextGrid"',
+    ]
+    (tmp_path / "a.praat").write_text("\n".join(script), "utf-8")
+    subprocess.run(["praat", "--run", tmp_path / "a.praat"], check=True)
+    expected = {"phones": [(2e-05, 2, 'ʃ "1" ! [2]\nitem [3]')], "phones_2": [(-0.5, 2, "a")]}
+    assert read_tiers(tmp_path / "a.TextGrid") == expected

@@ -229,3 +229,8 @@ def test_a_faulty_config_is_refused_with_the_cause(tmp_path, config, settings, c
     write_xrmb(tmp_path, "JW11", "tp001", ["a"])
     with pytest.raises(ValueError, match=cause):
         an.load_corpus(config, **{"root": tmp_path} | settings)
+
+
+def test_a_configs_numbers_read_as_they_do_in_a_command(tmp_path):
+    (tmp_path / "own.yaml").write_text("config: simulated\nclean: {rate: 5e1}", "utf-8-sig")
+    assert an.load_corpus(tmp_path / "own.yaml")[0].track.rate == 50

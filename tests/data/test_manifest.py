@@ -1,3 +1,5 @@
+import unicodedata
+
 import numpy as np
 import pytest
 import soundfile
@@ -74,3 +76,9 @@ def test_a_row_can_be_part_of_a_recording(load):
 def test_a_faulty_manifest_is_refused_with_the_cause(load, old, new, cause):
     with pytest.raises(ValueError, match=f"list.csv: .*{cause}"):
         load(CLEAN.replace(old, new))
+
+
+def test_a_file_from_a_mac_is_found_whatever_its_accents(tmp_path, track):
+    an.write_track(tmp_path / unicodedata.normalize("NFD", "Zoë.csv"), track)
+    (tmp_path / "list.csv").write_text("speaker,item,track\nZoë,a,Zoë.csv\n", "utf-8")
+    assert len(an.load_corpus(tmp_path / "list.csv")[0].track) == len(track)

@@ -75,7 +75,7 @@ def test_bad_requests(tiny, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="custom code"):
         PretrainedFeatures(tmp_path)
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(ImportError, match=re.escape('pip install ".[ssl]"')):
+    with pytest.raises(ImportError, match=re.escape('pip install "artnorm-torch[ssl]"')):
         PretrainedFeatures(tiny)
 
 

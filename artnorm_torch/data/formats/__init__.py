@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from artnorm_torch.data.audio import as_floats
 from artnorm_torch.data.corpus import Label
 from artnorm_torch.data.files import reading
 from artnorm_torch.data.formats import carstens, est, matrix, mview, table, xrmb
@@ -88,7 +89,7 @@ def write_track(
     elif waveform is not None and not sample_rate:
         raise ValueError(f"{path}: a waveform needs its sample_rate")
     else:
-        samples = None if waveform is None else torch.as_tensor(waveform).float().numpy(force=True)
+        samples = None if waveform is None else as_floats(torch.as_tensor(waveform)).numpy(force=True)
         tiers = labels if isinstance(labels, Mapping) else {"phones": labels or ()}
         mview.write_mview(path, track, samples, sample_rate, tiers)
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from artnorm_torch.data.delimited import read_records
 from artnorm_torch.data.files import reading
 from artnorm_torch.data.formats.recording import Recording, Sensor, evenly_spaced
+from artnorm_torch.data.records import read_records
 
 Channel = str | int | Sequence[int]
 Markers = Sequence[str | None] | Mapping[str, Channel | None] | Path
@@ -57,7 +57,7 @@ def find(recording: Recording, channel: Channel) -> Sensor:
 
 def read_channel_map(path: Path) -> dict[str, str]:
     """A table with the columns `channel` and `marker`, as {marker: channel}. Rows without a marker are left out."""
-    with reading(path):
+    with reading(path) as path:
         aliases = dict.fromkeys(("name", "sensor", "sensor_location"), "marker")
         rows = [row for row in read_records(path, ["channel"], aliases).values() if "marker" in row]
         if not rows:

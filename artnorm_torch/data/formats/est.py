@@ -35,20 +35,24 @@ def read_est(path: Path) -> Recording:
         raise ValueError("it has auxiliary channels, which are not read")
     if not frames or not channels:
         raise ValueError("it has no frames")
-    leading = 1 if header.get("BreaksPresent") == "false" else 2
-    numbers = _frames(data, end.end(), header, frames, leading + channels)
+    # A header that does not mention breaks may have either layout.
+    leading = {"true": [2], "false": [1]}.get(header.get("BreaksPresent", ""), [2, 1])
+    numbers = _frames(data, end.end(), header, frames, [count + channels for count in leading])
 
-    values = numbers[:, leading:]
-    if leading == 2 and not numbers[:, 1].all():
+    times, values = numbers[:, 0], numbers[:, -channels:]
+    if numbers.shape[1] == channels + 2 and not numbers[:, 1].all():
         values = np.where(numbers[:, 1:2] == 0, np.nan, values)
     titles = [header.get(f"Channel_{index}", "") for index in range(channels)]
     sensors: dict[str, Sensor]
     sensors, unit = named_sensors(titles)
-    if "frame_rate" in header and unit:  # as `write_est` leaves it: float32 times would round the clock
-        return Recording(values, sensors, rate=float(header["frame_rate"]), start=float(header["start"]), unit=unit)
+    if unit and {"frame_rate", "start"} <= set(header):  # as `write_est` leaves it: float32 times round the clock
+        rate, start = float(header["frame_rate"]), float(header["start"])
+        # ch_track keeps these two when it cuts or resamples a track, and then only the times are right.
+        if np.allclose(times[[0, -1]], [start, start + (frames - 1) / rate], rtol=1e-6, atol=1e-6):
+            return Recording(values, sensors, rate=rate, start=start, unit=unit)
     unit, axes = next((facts for names, facts in CORPORA.items() if names <= set(titles)), (unit, None))
     sensors = {usual_spelling(name): sensor for name, sensor in sensors.items()}
-    return Recording(values, sensors, times=numbers[:, 0], unit=unit, axes=axes)
+    return Recording(values, sensors, times=times, unit=unit, axes=axes)
 
 
 def write_est(path: Path, track: Track) -> None:
@@ -79,16 +83,18 @@ def _count(header: dict[str, str], key: str) -> int:
     return int(header[key])
 
 
-def _frames(data: bytes, offset: int, header: dict[str, str], frames: int, width: int) -> np.ndarray:
-    claim = f"the header claims {frames} frames of {width} numbers"
+def _frames(data: bytes, offset: int, header: dict[str, str], frames: int, widths: list[int]) -> np.ndarray:
+    """The numbers (frames, width), for whichever of `widths` the file bears out."""
+    fault = f"it is cut short or damaged: the header claims {frames} frames of {widths[0]} numbers, but it holds"
     if header.get("DataType") == "ascii":
         sheet = Sheet.find(data[offset:].replace(b"\t", b" "), offset=data.count(b"\n", 0, offset))
         numbers = sheet.numbers(range(sheet.width), timed=True)
-        if numbers.shape != (frames, width):
-            raise ValueError(f"it is cut short or damaged: {claim}, but it holds {len(numbers)} of {sheet.width}")
+        if len(numbers) != frames or sheet.width not in widths:
+            raise ValueError(f"{fault} {len(numbers)} of {sheet.width}")
         return numbers
     if header.get("DataType") != "binary" or header.get("ByteOrder") not in BYTE_ORDERS:
         raise ValueError("its header must give DataType ascii, or DataType binary and ByteOrder 01 or 10")
-    if not 0 <= len(data) - offset - 4 * frames * width < 4:  # some MOCHA files end in a spare byte
-        raise ValueError(f"it is cut short or damaged: {claim}, but it holds {(len(data) - offset) // (4 * width)}")
-    return np.frombuffer(data, BYTE_ORDERS[header["ByteOrder"]], frames * width, offset).reshape(frames, width)
+    count = (len(data) - offset) // 4  # some MOCHA files end in a spare byte
+    if count / frames not in widths:
+        raise ValueError(f"{fault} {count // widths[0]}")
+    return np.frombuffer(data, BYTE_ORDERS[header["ByteOrder"]], count, offset).reshape(frames, -1)

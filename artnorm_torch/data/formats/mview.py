@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 import scipy.io
+import torch
 from pymatreader import read_mat
+from torch import Tensor
 
+from artnorm_torch.data.audio import as_floats
 from artnorm_torch.data.corpus import Label
 from artnorm_torch.data.files import writing
 from artnorm_torch.data.formats.matrix import from_variables
@@ -101,10 +104,10 @@ def _axes(variable: str, signals: dict[str, np.ndarray]) -> tuple[str, str] | No
     return ("x", "y") if y > max(LIPS_APART, 2 * abs(z)) else ("x", "z") if z > max(LIPS_APART, 2 * abs(y)) else None
 
 
-def _waveform(signal: np.ndarray) -> np.ndarray:
-    """Mono float32; 16-bit samples are scaled to ±1."""
-    scale = 2**15 if signal.dtype == np.int16 else 1
-    return (signal.mean(1) if signal.ndim == 2 else signal).astype(np.float32) / scale
+def _waveform(signal: np.ndarray) -> Tensor:
+    """With its channels averaged."""
+    samples = torch.from_numpy(signal.astype(signal.dtype.newbyteorder("=")))
+    return as_floats(samples).reshape(len(samples), -1).mean(1)
 
 
 def _labels(tier: Any) -> list[Label]:

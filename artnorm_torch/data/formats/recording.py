@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from torch import Tensor
 
 from artnorm_torch.data.corpus import Label
 
@@ -31,7 +32,7 @@ class Recording:
     unit: str | None = None
     axes: Sequence[str] | None = None
     head_reference: str | None = None
-    waveform: np.ndarray | None = None
+    waveform: Tensor | None = None
     sample_rate: int | None = None
     tiers: Tiers = field(default_factory=dict)
 

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from artnorm_torch.data.delimited import Sheet, are_numbers, tidy
+from artnorm_torch.data.delimited import Sheet, are_numbers
 from artnorm_torch.data.files import writing
 from artnorm_torch.data.formats.columns import column_titles, coordinate, named_sensors
 from artnorm_torch.data.formats.ndi import is_ndi_header, read_ndi
 from artnorm_torch.data.formats.recording import Recording, Sensor
 from artnorm_torch.data.markers import usual_spelling
 from artnorm_torch.data.tables import FORMULA_STARTS
+from artnorm_torch.data.text import tidy
 from artnorm_torch.data.track import Track
 
 TIME = re.compile(

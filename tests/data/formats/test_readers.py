@@ -1,5 +1,8 @@
 """Readers and writers, on files that are built here from each format's description."""
 
+import shutil
+import subprocess
+
 import h5py
 import numpy as np
 import pytest
@@ -107,6 +110,30 @@ def test_est_corpora_are_known_by_their_channels(tmp_path, write_est, order):
     track = an.read_track(write_est(path, values[:, :5], ["T1_px", "T1_py", "T1_pz", "T1_ox", "T1_oy"], 200, order))
     np.testing.assert_allclose(track.positions[:, 0], values[:, 1:3] * [-10, 10], rtol=1e-6)
     assert track.markers == ("T1",)
+
+
+def test_an_est_track_may_have_no_flags(tmp_path):
+    frames = np.column_stack([np.arange(5) / 100, numbers(5, 2)]).astype("<f4")
+    header = "EST_File Track\nNumFrames 5\nNumChannels 2\nChannel_0 UL_x\nChannel_1 UL_y\nByteOrder 01\nDataType "
+    text = "".join(" ".join(map(repr, row)) + "\n" for row in frames.tolist())
+    for kind, body in {"binary": frames.tobytes(), "ascii": text.encode()}.items():
+        (path := tmp_path / "a.ema").write_bytes(f"{header}{kind}\nEST_Header_End\n".encode() + body)
+        np.testing.assert_array_equal(an.read_track(path, unit="mm").positions[:, 0], frames[:, 1:])
+
+
+def test_an_est_tracks_times_outrank_a_stale_header(tmp_path):
+    an.write_track(path := tmp_path / "a.ema", an.Track(torch.randn(9, 1, 2), ["UL"], 100, 1.0))
+    path.write_bytes(path.read_bytes().replace(b"frame_rate 100.0\nstart 1.0", b"frame_rate 200.0\nstart 0.0"))
+    assert (an.read_track(path).rate, an.read_track(path).start) == (100, 1)
+
+
+@pytest.mark.skipif(not shutil.which("ch_track"), reason="Edinburgh Speech Tools are not installed")
+def test_edinburgh_speech_tools_cut_our_tracks(tmp_path):
+    an.write_track(tmp_path / "a.ema", track := an.Track(torch.randn(500, 2, 2), ["UL", "tongue tip"], 200, 0.25))
+    subprocess.run(["ch_track", "a.ema", "-otype", "est", "-start", "1", "-o", "b.ema"], cwd=tmp_path, check=True)
+    cut = an.read_track(tmp_path / "b.ema")
+    assert (cut.markers, cut.rate, cut.start) == (track.markers, 200, 1)
+    torch.testing.assert_close(cut.positions, track.positions[150:], atol=1e-5, rtol=0)
 
 
 def test_the_second_ndi_dialect(tmp_path):
