@@ -1,6 +1,8 @@
 """`artnorm COMMAND key=value ...`: composes `conf/COMMAND.yaml` with Hydra and calls that module's `run`."""
 
+import errno
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -39,6 +41,8 @@ def main() -> None:
 
     import hydra
 
+    from artnorm_torch.cli.overrides import for_hydra
+
     arguments, traceback_wanted = sys.argv, os.environ.get("HYDRA_FULL_ERROR") == "1"
 
     def task(config: Any) -> None:
@@ -47,7 +51,7 @@ def main() -> None:
             _run(command, config)
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, where it would print many lines and exit
-    sys.argv = [f"artnorm {command}", *options]
+    sys.argv = [f"artnorm {command}", *for_hydra(options)]
     try:
         with _one_line_errors(command, traceback_wanted):
             hydra.main("pkg://artnorm_torch.conf", command, version_base="1.3")(task)()
@@ -59,12 +63,16 @@ def main() -> None:
 
 def _run(command: str, config: Any) -> None:
     from hydra.core.hydra_config import HydraConfig
-    from omegaconf import OmegaConf
 
-    if missing := sorted(OmegaConf.missing_keys(config)):
-        raise ValueError(f"give {' and '.join(f'{key}=...' for key in missing)}")
-    settings = OmegaConf.to_container(config, resolve=True)
-    import_module(f"{__name__}.{command}").run(settings, Path(HydraConfig.get().runtime.output_dir))
+    from artnorm_torch.cli.settings import read_settings
+
+    settings, folder = read_settings(config), Path(HydraConfig.get().runtime.output_dir)
+    try:
+        import_module(f"{__name__}.{command}").run(settings, folder)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) and not error.filename:  # TensorBoard's writer names no file
+            raise OSError(f"cannot write to {folder}: {error.strerror}") from error
+        raise
 
 
 @contextmanager
@@ -80,12 +88,19 @@ def _one_line_errors(command: str, traceback_wanted: bool) -> Iterator[None]:
     usual, threading.excepthook = threading.excepthook, thread_failed
     try:
         yield
+    except KeyboardInterrupt:
+        print(f"artnorm {command}: interrupted", file=sys.stderr)
+        sys.exit(130)
     except (ValueError, OSError, ImportError, HydraException, OmegaConfBaseException) as error:
         if traceback_wanted:
             raise
         message = str(error).split("Config search path:")[0].split("full_key:")[0]
         if "hydra/launcher/joblib" in message:
-            message = 'the joblib launcher is an extra; in a clone of this project, run: pip install ".[sweep]"'
+            message = 'the joblib launcher is an extra: pip install "artnorm-torch[sweep]"'
+        # Nothing would read a new key at the top, so Hydra's advice to add it would hide a typing error.
+        message = re.sub(
+            r"To append to your config use \+\w+=.*", f"`artnorm {command} --help` lists the keys", message
+        )
         sys.exit(f"artnorm {command}: {' '.join(line.strip() for line in message.splitlines() if line.strip())}")
     finally:
         threading.excepthook = usual

@@ -9,18 +9,19 @@ from typing import Any
 from tqdm import tqdm
 
 from artnorm_torch.cli.faults import report_faults
+from artnorm_torch.data.choices import check_known
 from artnorm_torch.data.corpus import Corpus, Entry, LazyUtterance, entry_name
 from artnorm_torch.data.export import FORMATS, Job, check_outputs, output_paths, run_jobs
 from artnorm_torch.data.files import expanded
 from artnorm_torch.data.inputs import open_inputs
 from artnorm_torch.data.speaker_names import named_speaker
 from artnorm_torch.data.track import Track
+from artnorm_torch.normalization import Normalizer, SpeakerSpace
 from artnorm_torch.storage import load
 
 
 def run(settings: dict[str, Any], folder: Path) -> None:
-    if settings["format"] not in FORMATS:
-        raise ValueError(f"unknown format {settings['format']!r}; choose from {', '.join(FORMATS)}")
+    check_known("format", [str(settings["format"])], FORMATS)
     model_path, inverse = expanded(str(settings["normalizer"])), settings["inverse"]
     maps = _maps_by_speaker(load(model_path), model_path, inverse)
     everything = open_inputs(settings, "?")
@@ -46,19 +47,18 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     report_faults(faults)
 
 
-def _maps_by_speaker(model: Any, path: Path, inverse: bool) -> dict[str, Any]:
+def _maps_by_speaker(model: Any, path: Path, inverse: bool) -> dict[str, Normalizer]:
     """Each normalizer, under the speaker whose data it takes or, for a speaker space's inverse, gives."""
-    if hasattr(model, "speakers"):
+    if isinstance(model, SpeakerSpace):
         return {speaker: model[speaker] for speaker in model.speakers}
-    if not hasattr(model, "apply_to"):
+    if not isinstance(model, Normalizer):
         raise ValueError(f"{path}: it holds a {type(model).__name__}, not a normalizer or a speaker space")
     return {model.target if inverse and model.target != "common" else model.source: model}
 
 
-def _choose(corpus: Corpus, maps: dict[str, Any], settings: dict[str, Any]) -> dict[Entry, Any]:
+def _choose(corpus: Corpus, maps: dict[str, Normalizer], settings: dict[str, Any]) -> dict[Entry, Normalizer]:
     """The utterances to convert, each with its normalizer."""
     speaker, names = None if settings["speaker"] is None else str(settings["speaker"]), ", ".join(maps)
-    refusal = f"the normalizer is for {names}, not {{}}; give any_speaker=true to use it anyway"
     if settings.get("data"):
         corpus = corpus if speaker is None else corpus.select(speaker=speaker)
     owner: Callable[[Any], str | None] = (
@@ -79,11 +79,12 @@ def _choose(corpus: Corpus, maps: dict[str, Any], settings: dict[str, Any]) -> d
             "speaker's; give speaker=NAME to say whose it is, or any_speaker=true"
         )
     if not chosen:
-        raise ValueError(refusal.format(", ".join(map(str, strangers))))
+        others = ", ".join(map(str, strangers))
+        raise ValueError(f"the normalizer is for {names}, not {others}; give any_speaker=true to use it anyway")
     return chosen
 
 
-def _apply(normalizer: Any, inverse: bool, absent: Counter[str], track: Track) -> Track:
+def _apply(normalizer: Normalizer, inverse: bool, absent: Counter[str], track: Track) -> Track:
     result = normalizer.apply_to(track, inverse=inverse)
     absent.update(name for name in result.markers if name not in track.markers)
     return result

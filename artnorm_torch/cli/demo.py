@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from hydra import compose
-from omegaconf import OmegaConf
 
 from artnorm_torch.cli import compare, invert, normalize
+from artnorm_torch.cli.settings import read_settings
 
 STAGES = {
     normalize: ("Four simulated speakers into one space", []),
@@ -20,6 +20,5 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     for command, (title, overrides) in STAGES.items():
         name = command.__name__.rpartition(".")[2]
         print(f"\n== {title} ==\n$ artnorm {name} {' '.join(data + overrides)}")
-        stage: Any = OmegaConf.to_container(compose(name, data + overrides), resolve=True)
-        command.run(stage, folder / name)
+        command.run(read_settings(compose(name, data + overrides)), folder / name)
     print(f"\nAll of this was simulated speech. See the figures under {folder}, or: tensorboard --logdir {folder}")

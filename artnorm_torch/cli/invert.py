@@ -1,12 +1,10 @@
 """`artnorm invert`: learn a front end from audio alone and, where there are tracks, score it."""
 
-import os
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import torch
 from torch import Tensor
 
 from artnorm_torch.data.corpus import Corpus, Entry
@@ -21,6 +19,7 @@ from artnorm_torch.inversion.frontend import ArticulatoryFrontend, Recording, fi
 from artnorm_torch.storage import save
 from artnorm_torch.training.board import log_settings, log_speech
 from artnorm_torch.training.inversion import train_mimicri
+from artnorm_torch.training.trainer import Training
 
 MODEL = "frontend.safetensors"
 
@@ -34,8 +33,9 @@ def run(settings: dict[str, Any], folder: Path) -> None:
         raise ValueError("give either audio=FOLDER or a corpus, such as data=simulated")
     rate = settings["sample_rate"]
     options |= {"sample_rate": rate, "features": settings["features"]["name"], "layer": settings["features"]["layer"]}
+    training = Training(folder, **settings["trainer"])
     if settings["audio"] is not None:
-        _train(str(settings["audio"]), options, settings["trainer"], folder)
+        _train(str(settings["audio"]), options, training)
         return
 
     corpus = load_corpus(**settings["data"])
@@ -47,30 +47,25 @@ def run(settings: dict[str, Any], folder: Path) -> None:
         _report(pd.DataFrame(rows), f"Correlations on unseen sentences of {next(iter(corpus.speakers))}", folder)
         return
     train, test = hold_out(corpus, settings["holdout"]) if settings["holdout"] else (corpus, None)
-    trained = _train(_recordings(train, rate), options, settings["trainer"], folder)
-    if trained and test:
-        _score(*trained, train, test, folder)
+    frontend = _train(_recordings(train, rate), options, training)
+    if frontend and test:
+        _score(frontend, training.writer, train, test, folder)
 
 
-def _train(
-    audio: str | list[Recording], options: dict[str, Any], trainer: dict[str, Any], folder: Path
-) -> tuple[ArticulatoryFrontend, Any] | None:
-    """The saved front end and its TensorBoard writer; None if the run stopped early or this process is not first."""
-    on_gpu = trainer["accelerator"] in ("auto", "gpu", "cuda") and torch.cuda.is_available()
-    device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if on_gpu else "cpu"
-    frontend, fit = prepare_frontend(audio, device=device, **options)
-    lightning_run = train_mimicri(fit, folder, **trainer | ({} if on_gpu else {"accelerator": "cpu"}))
-    if lightning_run.global_rank:
+def _train(audio: str | list[Recording], options: dict[str, Any], training: Training) -> ArticulatoryFrontend | None:
+    """The saved front end; None if the run stopped early or this process is not the first."""
+    frontend, fit = prepare_frontend(audio, device=training.device, **options)
+    finished = train_mimicri(fit, training)
+    if not training.trainer.is_global_zero:
         return None
-    if not lightning_run.finished:
-        print(f"Stopped before the end. Continue with the same settings and trainer.resume={folder}")
+    if not finished:
+        print(f"Stopped before the end. {training.how_to_resume}")
         return None
-    save(frontend, folder / MODEL)
-    print(f"Saved {folder / MODEL}: {frontend.dims} dimensions at {frontend.frame_rate:g} Hz")
-    logger: Any = lightning_run.logger
-    log_settings(logger.experiment, frontend.mimicri.arguments() | {key: options[key] for key in ("features", "layer")})
-    logger.experiment.flush()
-    return frontend.to(device).eval(), logger.experiment
+    save(frontend, training.folder / MODEL)
+    print(f"Saved {training.folder / MODEL}: {frontend.dims} dimensions at {frontend.frame_rate:g} Hz")
+    log_settings(training.writer, frontend.mimicri.arguments() | {key: options[key] for key in ("features", "layer")})
+    training.writer.flush()
+    return frontend.to(training.device).eval()
 
 
 def _score(frontend: ArticulatoryFrontend, writer: Any, train: Corpus, test: Corpus, folder: Path) -> None:
@@ -82,8 +77,7 @@ def _score(frontend: ArticulatoryFrontend, writer: Any, train: Corpus, test: Cor
             figure = plot_paths(probed[BLIND], frontend.frame_rate, speaker)
             writer.add_figure("paths", figure, close=False)
             save_figure(figure, folder / "paths.png")
-            spoken = _waveform(test.select(speaker=speaker).entries[0], frontend.sample_rate)
-            log_speech(writer, speaker, spoken, frontend.sample_rate)
+            log_speech(writer, test.select(speaker=speaker)[0])
     if not rows:
         print("Not scored: no speaker has both training and held-out sentences.")
         return

@@ -13,9 +13,10 @@ from artnorm_torch.evaluation.inspection import describe_pairing
 from artnorm_torch.evaluation.normalization_plots import plot_normalizer, plot_space
 from artnorm_torch.normalization.fitting import prepare_normalizer
 from artnorm_torch.normalization.normalizer import Normalizer
-from artnorm_torch.normalization.space import prepare_speaker_space
+from artnorm_torch.normalization.space import SpeakerSpace, prepare_speaker_space
 from artnorm_torch.storage import load, save
 from artnorm_torch.training.normalization import train_normalizers
+from artnorm_torch.training.trainer import Training
 
 MODEL = "normalizer.safetensors"
 
@@ -26,7 +27,7 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     )
     if (source is None) != (target is None and extend is None) or (target and extend):
         raise ValueError("give source= and target= for a pair, source= and extend= for a newcomer, or none for a space")
-    corpus = load_corpus(**settings["data"])
+    training, corpus = Training(folder, **settings["trainer"]), load_corpus(**settings["data"])
     for line in describe_pairing(corpus):
         print(line)
     options = {"method" if key == "name" else key: value for key, value in settings["method"].items()}
@@ -38,13 +39,13 @@ def run(settings: dict[str, Any], folder: Path) -> None:
         model = fits[0].normalizer
     else:
         model = space = load(str(extend))
-        if not hasattr(space, "prepare_newcomer"):
+        if not isinstance(space, SpeakerSpace):
             raise ValueError(f"{extend}: holds a {type(space).__name__}, and only a speaker space can be extended")
         fits = [space.prepare_newcomer(corpus, source)]
         space.normalizers.append(fits[0].normalizer)
 
-    if not train_normalizers(fits, corpus, folder, **settings["trainer"]):
-        print(f"Stopped before the end. Continue with the same settings and trainer.resume={folder}")
+    if not train_normalizers(fits, corpus, training):
+        print(f"Stopped before the end. {training.how_to_resume}")
         return
     save(model, folder / MODEL)
     figure = plot_space(fits) if source is None else plot_normalizer(fits[0].normalizer, fits[0].pair, corpus.speakers)

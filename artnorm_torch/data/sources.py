@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from artnorm_torch.data.audio import read_audio
+from artnorm_torch.data.choices import check_known
 from artnorm_torch.data.corpus import Label, LazyUtterance, Utterance
 from artnorm_torch.data.files import reading
 from artnorm_torch.data.formats import READ_OPTIONS, read_recording, to_track
@@ -37,8 +38,7 @@ class Source:
     labels: Path | None = None
 
     def __post_init__(self) -> None:
-        if unknown := sorted(set(self.options) - set(READ_OPTIONS)):
-            raise ValueError(f"unknown reading option {unknown[0]!r}; choose from {', '.join(READ_OPTIONS)}")
+        check_known("reading option", self.options, READ_OPTIONS)
 
     @property
     def files(self) -> tuple[Path, ...]:

@@ -9,6 +9,7 @@ import pandas as pd
 from torch import Tensor
 from tqdm import tqdm
 
+from artnorm_torch.data.choices import check_known
 from artnorm_torch.data.corpus import Corpus, Entry
 from artnorm_torch.evaluation.judge import Judge
 from artnorm_torch.evaluation.scores import Scorer
@@ -44,8 +45,9 @@ def compare(
     """
     settings = read_options(options)
     methods = [methods] if isinstance(methods, str) else methods
-    if unknown := [method for method in methods or () if method not in (CONSTANT, *METHODS)]:
-        raise ValueError(f"unknown method {unknown[0]!r}; choose from {CONSTANT}, {', '.join(METHODS)}")
+    check_known("method", methods or (), (CONSTANT, *METHODS))
+    if seconds is not None and not seconds > 0:
+        raise ValueError(f"seconds must be above 0, not {seconds}")
     if len(corpus.speakers) < 2:
         raise ValueError(
             f"a comparison needs two speakers or more, and the corpus has only {next(iter(corpus.speakers))}"

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from artnorm_torch.data.choices import check_known
 from artnorm_torch.functional.metrics import correlation
 from artnorm_torch.inversion import Mimicri
 
@@ -97,8 +98,7 @@ def study(
 
     With `fresh`, models are scored on new paths; otherwise, as in the paper, on those they were fitted to.
     """
-    if name not in MAPS:
-        raise ValueError(f"unknown map {name!r}; choose from {', '.join(MAPS)}")
+    check_known("map", [name], MAPS)
     if not cells or seeds < 1:
         raise ValueError("a simulation needs at least one seed and one number of cells")
     rows, first = [], options.pop("seed", 0)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch.data.audio import audio_length, find_audio, read_audio, resample_audio
+from artnorm_torch.data.choices import check_known
 from artnorm_torch.data.features import MFCC, device_of
 from artnorm_torch.data.files import expanded
 from artnorm_torch.data.perturbation import PERTURBATIONS, perturb
@@ -131,8 +132,7 @@ class AudioClips:
             audio = [audio] if expanded(audio).is_file() else find_audio(audio)
         if isinstance(audio, Iterator):
             raise ValueError("audio is read more than once, so give a list or another re-iterable, not a generator")
-        if unknown := [name for name in perturbations if name not in PERTURBATIONS]:
-            raise ValueError(f"unknown perturbation {unknown[0]!r}; choose from {', '.join(PERTURBATIONS)}")
+        check_known("perturbation", perturbations, PERTURBATIONS)
         self.audio, self.features, self.perturbations, self.seed = audio, features, perturbations, seed
 
     def __iter__(self) -> Iterator[Clip]:

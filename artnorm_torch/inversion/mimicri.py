@@ -1,11 +1,12 @@
 """MIMICRI: the smooth path that a sequence of features most probably came from."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from artnorm_torch.data.choices import check_known
 from artnorm_torch.functional.padding import checked_lengths, inside
 from artnorm_torch.functional.smoothing import Band, smooth_path
 from artnorm_torch.inversion.clips import clips_of
@@ -46,6 +47,7 @@ class Mimicri(nn.Module):
         dims, cutoff_hz, frame_rate, knee_hz = map(plain, (dims, cutoff_hz, frame_rate, knee_hz))
         if not isinstance(dims, int) or not 1 <= dims <= 1024:
             raise ValueError(f"dims must be a whole number from 1 to 1024, not {dims!r}")
+        check_known("option", options, [field.name for field in fields(FitOptions)])
         self.dims, self.cutoff_hz, self.frame_rate = dims, cutoff_hz, frame_rate
         self.band, self.options = Band(cutoff_hz, frame_rate, knee_hz), FitOptions(**options)
         self.codebook = Codebook(dims)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from artnorm_torch.data.choices import check_known
 from artnorm_torch.data.corpus import Corpus
 from artnorm_torch.normalization import starts
 from artnorm_torch.normalization.frames import Frames
@@ -58,8 +59,7 @@ class Fit(nn.Module):
 
     def __init__(self, pair: SpeakerPair, method: str, options: Options) -> None:
         super().__init__()
-        if method not in METHODS:
-            raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+        check_known("method", [method], METHODS)
         start, objective, self.tolerance, self.precisions, paired = METHODS[method]
         check_orientation(pair)
         if paired and pair.pairing.kind != BY_TEXT:
@@ -115,9 +115,7 @@ class Fit(nn.Module):
 
 def read_options(options: dict[str, Any]) -> Options:
     """`Options` from keywords, naming any that is mistyped."""
-    names = [field.name for field in fields(Options)]
-    if unknown := sorted(set(options) - set(names)):
-        raise ValueError(f"unknown option {unknown[0]!r}; choose from {', '.join(names)}")
+    check_known("option", options, [field.name for field in fields(Options)])
     return Options(**options)
 
 

@@ -34,6 +34,8 @@ class Options:
         for name, value in vars(self).items():
             if not isinstance(value, int | float) and not (value is None and name in ("ridge", "scale", "neighbours")):
                 raise ValueError(f"{name} must be a number, not {value!r}")
+            if name in ("neighbours", "max_units", "seed") and isinstance(value, float):
+                raise ValueError(f"{name} must be a whole number, not {value}")
             if name not in ("acoustic_weight", "seed") and value is not None and not value > 0:
                 raise ValueError(f"{name} must be above 0, not {value}")
         if not 0 <= self.acoustic_weight <= 1:

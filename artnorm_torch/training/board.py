@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from torch import Tensor
 from torch.utils.tensorboard.summary import hparams
 
-EXAMPLE_SECONDS = 5
+from artnorm_torch.data.corpus import Utterance
+
+EXAMPLE_SECONDS, EXAMPLE_RATE = 5, 16000
 
 
 def log_settings(writer: Any, settings: Mapping[str, Any]) -> None:
@@ -17,8 +18,9 @@ def log_settings(writer: Any, settings: Mapping[str, Any]) -> None:
     writer.file_writer.add_summary(session)
 
 
-def log_speech(writer: Any, name: str, waveform: Tensor, sample_rate: int) -> None:
-    """Put the start of `waveform` (samples,) in the audio tab, at full scale."""
-    start = waveform[: EXAMPLE_SECONDS * sample_rate].float().nan_to_num()
+def log_speech(writer: Any, utterance: Utterance) -> None:
+    """Put the start of an utterance in the audio tab, at full scale."""
+    start = utterance.audio_at(EXAMPLE_RATE)[: EXAMPLE_SECONDS * EXAMPLE_RATE].nan_to_num()
     if len(start):
-        writer.add_audio(f"speech/{name}", start / start.abs().max().clamp(min=1e-6), sample_rate=sample_rate)
+        loud = start / start.abs().max().clamp(min=1e-6)
+        writer.add_audio(f"speech/{utterance.speaker}", loud, sample_rate=EXAMPLE_RATE)

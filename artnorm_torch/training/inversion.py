@@ -1,7 +1,6 @@
 """A MIMICRI fit as a Lightning run: logged, resumable, and shared among processes."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import lightning
@@ -12,7 +11,7 @@ from artnorm_torch.evaluation.inversion_plots import plot_eigenvalues, plot_map
 from artnorm_torch.inversion.clips import batches
 from artnorm_torch.inversion.fitting import BATCH_FRAMES, MimicriFit
 from artnorm_torch.inversion.loss import Statistics
-from artnorm_torch.training.trainer import train
+from artnorm_torch.training.trainer import Training
 
 
 class MimicriRun(lightning.LightningModule):
@@ -112,14 +111,12 @@ class MimicriRun(lightning.LightningModule):
         return self.trainer.strategy.all_gather(tensor, sync_grads=True).sum(0)
 
 
-def train_mimicri(fit: MimicriFit, folder: Path, **settings: Any) -> MimicriRun:
-    """Do what `fit.run()` does, under Lightning. `settings` are those of `training.trainer.train`."""
-    run = MimicriRun(fit)
-    trainer = train(run, None, folder, **settings)
-    if run.finished and trainer.is_global_zero:
-        logger: Any = trainer.logger
-        log_codebook(logger.experiment, fit, trainer.global_step)
-    return run
+def train_mimicri(fit: MimicriFit, training: Training) -> bool:
+    """Do what `fit.run()` does, under Lightning, and say whether it finished."""
+    training.run(run := MimicriRun(fit))
+    if run.finished and training.trainer.is_global_zero:
+        log_codebook(training.writer, fit, training.trainer.global_step)
+    return run.finished
 
 
 @torch.no_grad()

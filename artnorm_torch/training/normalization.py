@@ -3,7 +3,6 @@
 import hashlib
 from collections import defaultdict
 from dataclasses import asdict
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -18,7 +17,7 @@ from artnorm_torch.normalization.fitting import Fit
 from artnorm_torch.normalization.objectives import AcousticObjective, ArticulatoryObjective
 from artnorm_torch.normalization.transforms import AffineTransform, Transform
 from artnorm_torch.training.board import log_settings, log_speech
-from artnorm_torch.training.trainer import train
+from artnorm_torch.training.trainer import Training
 
 
 class Monitor(nn.Module):
@@ -97,8 +96,8 @@ class NormalizerRun(lightning.LightningModule):
         names = {name for fit in self.fits for name in (fit.normalizer.source, fit.normalizer.target)}
         for speaker in names & self.corpus.speakers.keys():
             first = self.corpus.select(speaker=speaker)[0]
-            if first.waveform is not None and first.sample_rate:
-                log_speech(self._writer, speaker, first.waveform, first.sample_rate)
+            if first.waveform is not None:
+                log_speech(self._writer, first)
         self._record()
         self._draw()
 
@@ -140,14 +139,11 @@ class NormalizerRun(lightning.LightningModule):
         return logger.experiment
 
 
-def train_normalizers(fits: list[Fit], corpus: Corpus, folder: Path, **settings: Any) -> bool:
-    """Do what each `fit.run()` does, under Lightning, and say whether all finished. `settings` are those of `train`."""
-    if settings.get("devices", 1) != 1 and not (
-        isinstance(settings["devices"], list) and len(settings["devices"]) == 1
-    ):
+def train_normalizers(fits: list[Fit], corpus: Corpus, training: Training) -> bool:
+    """Do what each `fit.run()` does, under Lightning, and say whether all finished."""
+    if training.trainer.num_devices * training.trainer.num_nodes > 1:
         raise ValueError(
             "a normalizer's steps use all its frames at once, so it trains on one device: trainer.devices=1"
         )
-    run = NormalizerRun(fits, corpus)
-    train(run, range(fits[0].options.steps), folder, **settings)
+    training.run(run := NormalizerRun(fits, corpus), range(fits[0].options.steps))
     return run.done

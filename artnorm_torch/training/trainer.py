@@ -1,8 +1,8 @@
 """The Lightning trainer that every run uses: TensorBoard, a progress bar, and checkpoints that are safe to load."""
 
-import inspect
 import io
 import logging
+import multiprocessing
 import pickle
 import warnings
 from pathlib import Path
@@ -12,9 +12,12 @@ import lightning
 import torch
 from lightning.pytorch.callbacks import ModelCheckpoint, TQDMProgressBar
 from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.plugins.io import TorchCheckpointIO
+from lightning.pytorch.utilities import rank_zero_only
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
-from artnorm_torch.data.files import reading, writing
+from artnorm_torch.data.files import expanded, reading, writing
 
 CHECKPOINT = "last.ckpt"
 
@@ -30,50 +33,79 @@ class SafeCheckpointIO(TorchCheckpointIO):
     def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
         with reading(path) as path:
             try:
-                return torch.load(path, map_location="cpu", weights_only=True)
+                checkpoint = torch.load(path, map_location="cpu", weights_only=True)
             except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
                 raise ValueError("not a checkpoint of artnorm_torch, or damaged") from error
+            if not isinstance(checkpoint, dict) or "pytorch-lightning_version" not in checkpoint:
+                raise ValueError(f"not a checkpoint; give the folder of the run, or its {CHECKPOINT}")
+            return checkpoint
 
 
-def train(
-    module: lightning.LightningModule,
-    loader: Any,
-    folder: Path,
-    *,
-    resume: str | Path | None = None,
-    checkpoint_every: int = 10,
-    callbacks: tuple[lightning.Callback, ...] = (),
-    **settings: Any,
-) -> lightning.Trainer:
-    """Fit `module`, writing TensorBoard events and `last.ckpt` into `folder`.
+class Training:
+    """A `lightning.Trainer` that writes TensorBoard events and `last.ckpt` into `folder`.
 
     Args:
         resume: a checkpoint, or the folder of the run that wrote it.
         checkpoint_every: optimizer steps between checkpoints. One more is written at the end.
-        settings: arguments of `lightning.Trainer`.
+        settings: arguments of `lightning.Trainer`, but for its logger, callbacks and plugins.
     """
-    if unknown := sorted(settings.keys() - inspect.signature(lightning.Trainer).parameters.keys()):
-        raise ValueError(f"unknown option trainer.{unknown[0]}: lightning.Trainer has no such argument")
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    checkpoints = ModelCheckpoint(
-        folder, Path(CHECKPOINT).stem, every_n_train_steps=checkpoint_every, enable_version_counter=False
-    )
-    settings = {"enable_model_summary": False, "log_every_n_steps": 1, "max_epochs": -1} | settings
-    if settings.get("accelerator", "auto") == "auto":  # Lightning would also take Apple's MPS, which lacks float64
-        settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
-    progress = [TQDMProgressBar()] if settings.get("enable_progress_bar", True) else []
-    trainer = lightning.Trainer(
-        logger=TensorBoardLogger(folder, name="", version="", default_hp_metric=False),
-        callbacks=[checkpoints, *progress, *callbacks],
-        plugins=[SafeCheckpointIO()],
-        **settings,
-    )
-    if resume is not None and Path(resume).is_dir():
-        resume = Path(resume) / CHECKPOINT
-    with warnings.catch_warnings():
-        # Lightning's advice on loaders and folders is about choices that are ours, not the user's.
-        warnings.filterwarnings("ignore", module="lightning")
-        trainer.fit(module, loader, ckpt_path=resume)
-    trainer.save_checkpoint(folder / CHECKPOINT)
-    return trainer
+
+    def __init__(
+        self, folder: Path, *, resume: str | Path | None = None, checkpoint_every: int = 10, **settings: Any
+    ) -> None:
+        self.folder, self.resume = folder, None if resume is None else expanded(str(resume))
+        if self.resume and self.resume.is_dir():
+            self.resume /= CHECKPOINT
+        settings = {"enable_model_summary": False, "log_every_n_steps": 1, "max_epochs": -1} | settings
+        if settings.get("accelerator", "auto") == "auto":  # Lightning would also take Apple's MPS, which lacks float64
+            settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+        plugins: list[Any] = [SafeCheckpointIO()]
+        devices = settings.setdefault("devices", 1)
+        if (len(devices) if isinstance(devices, list) else devices) == 1 == settings.get("num_nodes", 1):
+            # Lightning would take a job that SLURM or MPI started for one process of a larger run.
+            plugins.append(LightningEnvironment())
+            rank_zero_only.rank = 0  # type: ignore[attr-defined]
+        elif multiprocessing.current_process().name != "MainProcess":  # Lightning would start the whole sweep again
+            raise ValueError("each job of a parallel sweep trains on one device: give trainer.devices=1")
+        for name in ("lightning.pytorch", "lightning.fabric"):
+            logging.getLogger(name).setLevel(logging.WARNING)
+        try:
+            checkpoints = ModelCheckpoint(
+                folder, Path(CHECKPOINT).stem, every_n_train_steps=checkpoint_every, enable_version_counter=False
+            )
+            progress = [TQDMProgressBar()] if settings.get("enable_progress_bar", True) else []
+            self.logger = TensorBoardLogger(folder, name="", version="", default_hp_metric=False)
+            self.trainer = lightning.Trainer(
+                logger=self.logger, callbacks=[checkpoints, *progress], plugins=plugins, **settings
+            )
+        except (MisconfigurationException, RuntimeError, TypeError, ValueError) as error:
+            raise ValueError(f"the trainer's settings cannot be used: {error}") from error
+        if self.trainer.precision.endswith("16-true"):
+            raise ValueError(f"trainer.precision={self.trainer.precision} is too coarse for the fits' linear algebra")
+
+    @property
+    def device(self) -> torch.device:
+        """Where this process will train."""
+        return self.trainer.strategy.root_device
+
+    @property
+    def writer(self) -> Any:
+        """TensorBoard's `SummaryWriter`."""
+        return self.logger.experiment
+
+    @property
+    def how_to_resume(self) -> str:
+        return f"Continue with the same settings and trainer.resume={self.folder}"
+
+    def run(self, module: lightning.LightningModule, loader: Any = None) -> None:
+        """Fit `module` until it stops the trainer, or a limit such as `max_steps` does."""
+        with warnings.catch_warnings():
+            # Lightning's advice on loaders and folders is about choices that are ours, not the user's.
+            warnings.filterwarnings("ignore", module="lightning")
+            try:
+                self.trainer.fit(module, loader, ckpt_path=self.resume)
+            except MisconfigurationException as error:
+                raise ValueError(f"the trainer's settings cannot be used: {error}") from error
+            except SIGTERMException as error:  # it would end the program with the status of success
+                raise InterruptedError(f"terminated before the end. {self.how_to_resume}") from error
+        self.trainer.save_checkpoint(self.folder / CHECKPOINT)

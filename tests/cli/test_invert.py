@@ -35,6 +35,12 @@ def test_a_folder_gives_the_python_calls_parameters(artnorm, simulated, tmp_path
     torch.testing.assert_close(an.load(folder / "frontend.safetensors").state_dict(), expected.state_dict())
 
 
+def test_a_parallel_sweep_refuses_several_devices_a_job(artnorm):
+    parallel = ["--multirun", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "model.dims=2,3"]
+    with pytest.raises(SystemExit, match="parallel sweep trains on one device"):
+        artnorm("invert", *SMALL, *parallel, "trainer.accelerator=cpu", "trainer.devices=2")
+
+
 @pytest.mark.parametrize("name", ["polar", "swiss_roll", "many_to_one", "many_to_one_cubed"])
 def test_the_papers_experiments(artnorm, name):
     folder = artnorm("invert", f"experiment={name}", "simulation.seeds=1")

@@ -1,9 +1,14 @@
+import errno
 import json
+import signal
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
 import torch
+from lightning.pytorch.utilities import rank_zero_only
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch.utils.tensorboard import SummaryWriter
 
 import artnorm_torch as an
 from artnorm_torch.normalization.fitting import METHODS, Fit
@@ -78,6 +83,33 @@ def test_a_checkpoint_cannot_run_code(artnorm, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_model_is_no_checkpoint(artnorm):
+    an.save(an.ClassicalProcrustes(), MODEL)
+    with pytest.raises(SystemExit, match=f"{MODEL}: not a checkpoint"):
+        artnorm("normalize", *PAIR, f"trainer.resume={MODEL}")
+
+
+def test_a_terminated_run_fails_and_says_how_to_go_on(artnorm, monkeypatch, tmp_path):
+    step = Fit.step
+    monkeypatch.setattr(Fit, "step", lambda fit: (step(fit), signal.raise_signal(signal.SIGTERM)))
+    with pytest.raises(SystemExit, match=r"terminated before the end.*trainer\.resume="):
+        artnorm("normalize", *PAIR, "method=synthesis")
+    assert not list(tmp_path.rglob(MODEL))
+
+
+def test_a_full_disk_under_tensorboard_names_the_folder(artnorm, monkeypatch):
+    monkeypatch.setattr(SummaryWriter, "add_scalar", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+    with pytest.raises(SystemExit, match=r"cannot write to .*full: No space left"):
+        artnorm("normalize", *PAIR, "hydra.run.dir=full")
+
+
+def test_a_task_of_a_slurm_job_is_a_run_of_its_own(artnorm, monkeypatch):
+    for name, value in {"SLURM_NTASKS": "4", "SLURM_PROCID": "2", "SLURM_JOB_NAME": "job"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(rank_zero_only, "rank", 2)  # as Lightning sets it on import
+    assert {MODEL, "last.ckpt"} < {path.name for path in artnorm("normalize", *PAIR).iterdir()}
+
+
 def test_a_space_is_fitted_and_extended(artnorm, corpus):
     first = artnorm("normalize", *SMALL, "trainer.accelerator=cpu", "+data.select.speaker=[F1,M1]") / MODEL
     expected = an.fit_speaker_space(corpus.select(speaker=["F1", "M1"]))
@@ -118,13 +150,23 @@ def test_sweeps_are_joined_and_plotted(artnorm, options, figure, jobs):
     ("arguments", "cause"),
     [
         (["normalise"], "unknown command 'normalise'"),
-        (["normalize", "sorce=F1"], "Could not override 'sorce'"),
+        (["normalize", "sorce=F1"], "Could not override 'sorce'. `artnorm normalize --help`"),
         (["normalize", "method=best"], "Could not find 'method/best'"),
         (["normalize", "source=F1"], "give source= and target="),
         (["normalize", "source=F1", "target=X9"], "unknown speaker 'X9'"),
-        (["normalize", *PAIR, "method.steps=many"], "steps must be a number"),
+        (["normalize", *PAIR, "method.steps=many"], "steps must be a whole number"),
         (["normalize", *PAIR, "+trainer.max_step=1"], "max_step"),
         (["normalize", *PAIR, "trainer.devices=2"], "one device"),
+        (["normalize", *PAIR, "+trainer.logger=false"], "logger"),
+        (["normalize", *PAIR, "+trainer.gradient_clip_val=1"], "gradient clipping"),
+        (["normalize", "trainer.accelerator=abacus"], "abacus"),
+        (["invert", "data=simulated", "trainer.accelerator=abacus"], "trainer's settings cannot be used"),
+        (["invert", "data=simulated", "+trainer.precision=bf16-true"], "too coarse"),
+        (["invert", "data=simulated", "+model.cell=8"], "unknown option 'cell'"),
+        (["compare", "folds=two"], "folds must be a whole number, not 'two'"),
+        (["compare", "train=NE"], "train must be a mapping"),
+        (["compare", "shared_text=maybe"], "shared_text must be true or false"),
+        (["compare", "data.speakers=F1"], "speakers must be a whole number"),
         (["compare", "data=stem_e2va"], "give data.root="),
         (["compare", "methods=[best]"], "unknown method 'best'"),
         (["compare", "hydra.run.dir=/dev/null/run"], "/dev/null"),

@@ -10,6 +10,7 @@ from artnorm_torch.evaluation.inversion_simulations import polar, random_paths
 from artnorm_torch.inversion.clips import clips_of
 from artnorm_torch.inversion.fitting import MimicriFit
 from artnorm_torch.training.inversion import train_mimicri
+from artnorm_torch.training.trainer import Training
 
 FEATURES = polar(random_paths(0))  # three batches of statistics
 
@@ -19,7 +20,7 @@ def prepared(features=FEATURES, **options):
 
 
 def run(fit, folder, **settings):
-    return train_mimicri(fit, folder, accelerator="cpu", enable_progress_bar=False, **settings)
+    return train_mimicri(fit, Training(folder, accelerator="cpu", enable_progress_bar=False, **settings))
 
 
 @pytest.mark.parametrize(
@@ -28,9 +29,9 @@ def run(fit, folder, **settings):
 )
 def test_a_resumed_run_ends_as_the_plain_fit_does(tmp_path, options, stop):
     (plain := prepared(**options)).run()
-    assert run(prepared(**options), tmp_path / "first", max_steps=stop).finished == (options.get("steps") == stop)
-    resumed = run(prepared(**options), tmp_path / "second", resume=tmp_path / "first")
-    assert resumed.finished
+    assert run(prepared(**options), tmp_path / "first", max_steps=stop) == (options.get("steps") == stop)
+    resumed = prepared(**options)
+    assert run(resumed, tmp_path / "second", resume=tmp_path / "first")
     torch.testing.assert_close(resumed.model.state_dict(), plain.model.state_dict(), atol=0, rtol=0)
 
 

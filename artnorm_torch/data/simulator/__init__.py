@@ -1,6 +1,7 @@
 """A simulated corpus whose audio is computed from its articulation."""
 
 from functools import partial
+from numbers import Integral
 
 import numpy as np
 import torch
@@ -20,6 +21,9 @@ def simulate_corpus(speakers: int = 4, sentences: int = 24, seed: int = 0, sylla
     Utterances have 100 Hz tracks, 16 kHz audio and timed phones ("sil" is silence), and are computed when read.
     Asking for more speakers or sentences leaves the earlier ones as they were.
     """
+    for name, value in {"speakers": speakers, "sentences": sentences, "seed": seed, "syllables": syllables}.items():
+        if not isinstance(value, Integral) or value < 0:
+            raise ValueError(f"the simulated corpus's {name} must be a whole number, 0 or more, not {value!r}")
     entries, known = [], {}
     for number in range(speakers):
         sex = "FM"[number % 2]
