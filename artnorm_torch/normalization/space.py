@@ -24,7 +24,8 @@ class SpeakerSpace(nn.Module):
     """A normalizer for each speaker, into the space of their average, in millimetres. `fit_speaker_space` makes one.
 
     `space[speaker]` takes that speaker's own markers. A mixed batch has `space.markers`, which are everyone's.
-    The average speaker's frames are kept (`positions`, `mfccs`, `spans`), for new speakers to be fitted to.
+    The average speaker's frames are kept (`positions`, `mfccs`, `spans`), for new speakers to be fitted to. What
+    only one speaker said is kept as shuffled snippets without names.
     """
 
     positions: Tensor

@@ -14,15 +14,16 @@ from artnorm_torch.data.track import Track
 from artnorm_torch.functional.metrics import covariance, spread, variance
 from artnorm_torch.functional.procrustes import procrustes, turn
 from artnorm_torch.normalization.frames import FRAME_RATE, Clip, Frames, Span
-from artnorm_torch.normalization.pairing import Pairing, SpeakerPair, pair_by_sound
+from artnorm_torch.normalization.pairing import CONTEXT, Pairing, SpeakerPair, pair_by_sound
 from artnorm_torch.normalization.transforms import completed
 
 COMMON = "common"
 UNPAIRED = "mean and range alone, since no item is shared and there is no audio"
+SNIPPET_FRAMES = 15
 
 
 def pair_with_average(speakers: Sequence[Frames]) -> tuple[Frames, list[SpeakerPair]]:
-    """The average of the standardized speakers, and each of them paired with it.
+    """The average of the standardized speakers, as it may be stored, and each of them paired with the whole of it.
 
     It is not averaged again from fitted maps: those agree best on the largest movements, and the rest would fade.
     """
@@ -32,7 +33,8 @@ def pair_with_average(speakers: Sequence[Frames]) -> tuple[Frames, list[SpeakerP
     sayers = Counter(item for frames in speakers for item in {span.item for span in frames.spans})
     pairings = [_paired(frames, typical, sayers) for frames in speakers]
     average, shared = _averaged(speakers, mapped, pairings, typical, scatter)
-    return average, [SpeakerPair(s, average, _within(p, shared)) for s, p in zip(speakers, pairings, strict=True)]
+    pairs = [SpeakerPair(s, average, _within(p, shared)) for s, p in zip(speakers, pairings, strict=True)]
+    return _without_own_speech(average, sayers), pairs
 
 
 def _standardized(speakers: Sequence[Frames], markers: Sequence[str]) -> tuple[list[Tensor], Tensor]:
@@ -126,3 +128,25 @@ def _within(pairing: Pairing, shared: Tensor) -> Pairing:
     if not kept.any():
         return pairing._replace(kind=UNPAIRED)
     return Pairing(pairing.source[kept], pairing.target[kept], pairing.kind)
+
+
+def _without_own_speech(average: Frames, sayers: Counter[str]) -> Frames:
+    """The average with each item that only one speaker said cut into snippets, which still serve to pair by sound.
+
+    Such an item is no average but a recording. Every other snippet is dropped, and the rest lose their names and order.
+    """
+    whole = [span for span in average.spans if sayers[span.item] > 1]
+    snippets = [
+        Span("", "", start, min(start + SNIPPET_FRAMES, span.stop))
+        for span in average.spans
+        if sayers[span.item] == 1
+        for start in range(span.start, span.stop, 2 * SNIPPET_FRAMES)
+    ]
+    snippets.sort(key=lambda span: float(average.positions[span.start].nansum()))
+    spans, rows = [], list[int]()
+    for item, group, start, stop in whole + snippets:
+        margin = 0 if sayers[item] > 1 else min(CONTEXT + 1, (stop - start - 1) // 2)  # context must not cross a cut
+        spans.append(Span(item, group, len(rows) + margin, len(rows) + stop - start - margin))
+        rows += range(start, stop)
+    kept = {name: getattr(average, name)[rows] for name in ("positions", "mfccs", "mistracks")}
+    return replace(average, spans=tuple(spans), **kept)

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 import torch
 
@@ -81,6 +83,22 @@ def test_a_newcomer_joins_a_saved_space_and_moves_nobody(corpus, tmp_path):
     assert distance(vowel_postures(corpus, space, "M2"), before) < 1.5
     with pytest.raises(ValueError, match="in the space already"):
         space.add(corpus, "M2")
+
+
+def test_a_space_keeps_no_recording_of_one_speaker_and_still_takes_a_newcomer(simulated, tmp_path):
+    own = {"F1": "s001 s002 s003", "M1": "s004 s005 s006", "F2": "s007 s008 s009", "M2": "s010 s011 s012"}
+    apart = an.Corpus(u for u in simulated if u.item in own[u.speaker])
+    founders = apart.select(speaker=["F1", "M1", "F2"])
+    an.save(an.fit_speaker_space(founders), tmp_path / "space")
+    space = an.load(tmp_path / "space")
+    assert b"s00" not in (tmp_path / "space").read_bytes()
+    assert len(space.positions) < 0.6 * sum(len(u.track) for u in founders)
+    steps = space.positions.diff(dim=0).flatten(1).norm(dim=1)
+    cuts = [span.start + span.stop for span in space.spans]  # twice the middle of each snippet
+    assert max(b - a for a, b in pairwise(cuts)) <= 30
+    assert steps.topk(len(cuts)).values.median() > 4 * steps.median()  # neighbouring snippets do not join up
+    space.add(apart, "M2")
+    assert distance(vowel_postures(simulated, space, "M2"), vowel_postures(simulated, space, "F1")) < 5
 
 
 def test_refusals(corpus, space, edited):
