@@ -18,6 +18,7 @@ from torch.nn.utils.rnn import pad_sequence
 import artnorm_torch as an
 from artnorm_torch.evaluation import inversion_simulations as simulations
 from artnorm_torch.evaluation.inversion import hold_out, mean_correlation, probe, probe_frontend
+from artnorm_torch.functional.metrics import correlation
 from artnorm_torch.inversion import FrontendStream, PretrainedFeatures, calibrate
 from artnorm_torch.inversion.calibration import Example, examples_of
 from artnorm_torch.inversion.frontend import prepare_frontend
@@ -116,8 +117,7 @@ def streaming_table(splits: list[tuple[an.Corpus, an.Corpus]], features: str) ->
         for look_ahead in (0.1, 0.25):
             stream = FrontendStream(frontend, look_ahead)
             chunked = torch.cat([p for u in test for p in (*map(stream.push, u.waveform.split(320)), stream.finish())])
-            r = torch.cosine_similarity(whole - whole.mean(0), chunked - chunked.mean(0), dim=0)
-            yield {"look-ahead (s)": look_ahead, "r": float(r.min())}
+            yield {"look-ahead (s)": look_ahead, "r": float(correlation(whole, chunked).min())}
 
 
 def _fit(train: an.Corpus, features: str, **options: Any) -> Any:

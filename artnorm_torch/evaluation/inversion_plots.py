@@ -6,9 +6,10 @@ from matplotlib.collections import EllipseCollection
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from artnorm_torch.evaluation.inversion import Probed
+from artnorm_torch.evaluation.inversion import Probed, mean_correlation
 from artnorm_torch.evaluation.inversion_simulations import FRAME_RATE, Recovery
 from artnorm_torch.inversion import Mimicri
+from artnorm_torch.inversion.calibration import Example
 
 
 def plot_paths(probed: Probed, frame_rate: float, title: str, seconds: float = 6.0) -> Figure:
@@ -25,7 +26,8 @@ def plot_paths(probed: Probed, frame_rate: float, title: str, seconds: float = 6
     for axes in grid[-1]:
         axes.set_xlabel("time (s)")
     figure.legend(handles=grid[0, 0].lines, loc="outside lower center", ncols=2, frameon=False)
-    figure.suptitle(f"{title}: an unseen sentence, about its mean (r = {probed.correlation:.2f})", parse_math=False)
+    r = mean_correlation([Example(recovered, measured)])
+    figure.suptitle(f"{title}: an unseen sentence, about its mean (r = {r:.2f})", parse_math=False)
     return figure
 
 

@@ -31,6 +31,12 @@ def inside(batch: Tensor, lengths: Tensor) -> Tensor:
     return torch.arange(batch.shape[1], device=batch.device) < lengths.to(batch.device, non_blocking=True)[:, None]
 
 
+def frames_at(batch: Tensor, lengths: Tensor, steps: Tensor) -> Tensor:
+    """The frames (B, N, D) of `batch` (B, T, D) at `steps` (N,). Each sequence is held at its ends."""
+    held = torch.minimum(steps, lengths.to(batch.device)[:, None] - 1).clamp(min=0)
+    return batch.gather(1, held[..., None].expand(-1, -1, batch.shape[2]))
+
+
 def in_pieces(function: Callable[[Tensor], Tensor], batch: Tensor, size: int, overlap: int = 0) -> Tensor:
     """Apply `function` to `batch` (B, T, ...) `size` steps at a time, and `overlap` more, to bound its memory.
 

@@ -5,12 +5,11 @@ from os import PathLike
 from pathlib import Path
 
 import torch
-import torchaudio
 from torch import Tensor, nn
 
 from artnorm_torch.data.audio import resample_audio
-from artnorm_torch.data.features import MFCC
-from artnorm_torch.functional.padding import checked_lengths, full_precision, inside
+from artnorm_torch.data.features import LogMels
+from artnorm_torch.functional.padding import checked_lengths, frames_at, full_precision, inside
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend
 from artnorm_torch.storage import load
 
@@ -70,7 +69,7 @@ class AsrFeatures(nn.Module):
             step = self.frontend.frame_rate / self.frame_rate
             features, frames = _interpolated(features, frames, step, waveforms.shape[1] // hop + 1), lengths // hop + 1
         if self.log_mels:
-            features = torch.cat([self.log_mels(waveforms, lengths), features], -1)
+            features = torch.cat([self.log_mels(waveforms, lengths)[0], features], -1)
         within = inside(features, frames)[..., None]
         return _normalized(features, within) if self.normalize else features * within, frames
 
@@ -80,21 +79,6 @@ class AsrFeatures(nn.Module):
         batch = nn.utils.rnn.pad_sequence(waveforms, batch_first=True).to(self.frontend.mimicri.eigenvalues.device)
         features, lengths = self(batch, torch.tensor([len(waveform) for waveform in waveforms]))
         return [row[:length] for row, length in zip(features.float().cpu(), lengths.tolist(), strict=True)]
-
-
-class LogMels(nn.Module):
-    """Log-mel energies (B, T, mels). They are `MFCC`'s with its cosine transform undone, so the frames are the same."""
-
-    undo: Tensor
-
-    def __init__(self, sample_rate: int, frame_rate: float, mels: int) -> None:
-        super().__init__()
-        self.cepstra = MFCC(sample_rate, frame_rate, coefficients=mels, mels=mels)
-        self.register_buffer("undo", torchaudio.functional.create_dct(mels, mels, "ortho").T, persistent=False)
-
-    def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
-        with full_precision(waveforms):
-            return self.cepstra(waveforms, lengths)[0] @ self.undo
 
 
 def _opened(source: FrontendSource) -> ArticulatoryFrontend:
@@ -108,9 +92,7 @@ def _opened(source: FrontendSource) -> ArticulatoryFrontend:
 def _interpolated(paths: Tensor, lengths: Tensor, step: float, count: int) -> Tensor:
     """`paths` (B, T, d) at `count` places that are `step` frames apart. Each is held at its end."""
     places = step * torch.arange(count, dtype=torch.float64, device=paths.device)
-    last = lengths.to(paths.device)[:, None] - 1
-    indices = (torch.minimum(places.long() + ahead, last)[..., None].expand(-1, -1, paths.shape[2]) for ahead in (0, 1))
-    before, after = (paths.gather(1, index) for index in indices)
+    before, after = (frames_at(paths, lengths, places.long() + ahead) for ahead in (0, 1))
     return before.lerp(after, places.frac().to(paths.dtype)[:, None])
 
 

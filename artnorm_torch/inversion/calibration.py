@@ -12,7 +12,7 @@ from artnorm_torch.data.features import device_of
 from artnorm_torch.data.markers import articulators
 from artnorm_torch.data.track import Track
 from artnorm_torch.functional.metrics import covariance, spread
-from artnorm_torch.functional.padding import checked_lengths, full_precision, inside
+from artnorm_torch.functional.padding import checked_lengths, frames_at, full_precision, inside
 from artnorm_torch.functional.ridge import fill_gaps
 from artnorm_torch.functional.smoothing import smooth_path
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend
@@ -184,10 +184,8 @@ def _regress(examples: list[Example]) -> Tensor:
 
 def _taps(paths: Tensor, lags: Sequence[int], lengths: Tensor | None = None) -> Tensor:
     """`paths` (B, T, d) at each lag, side by side (B, T, lags·d). Each is held at its ends."""
-    frames = torch.arange(paths.shape[1], device=paths.device)
-    last = checked_lengths(paths, lengths).to(paths.device)[:, None] - 1
-    indices = (torch.minimum(frames + lag, last).clamp(min=0) for lag in lags)
-    return torch.cat([paths.gather(1, index[..., None].expand_as(paths)) for index in indices], -1)
+    steps, lengths = torch.arange(paths.shape[1], device=paths.device), checked_lengths(paths, lengths)
+    return torch.cat([frames_at(paths, lengths, steps + lag) for lag in lags], -1)
 
 
 def _check_one_space(examples: list[Example], speakers: list[str]) -> None:

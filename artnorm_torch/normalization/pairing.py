@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from torch import Tensor
 
 from artnorm_torch.functional.dtw import warping_path
 from artnorm_torch.normalization.frames import Frames, Span
+from artnorm_torch.normalization.options import Options
+from artnorm_torch.normalization.regression import Regression
 
 BY_TEXT = "shared items, by dynamic time warping"
 BY_SOUND = "acoustic neighbours, since no item is shared"
@@ -41,6 +43,7 @@ class SpeakerPair:
     source: Frames
     target: Frames
     given: Pairing | None = None  # a pairing that is known already
+    regressions: dict[Options, Regression] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         source, target = self.source, self.target

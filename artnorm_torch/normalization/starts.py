@@ -1,7 +1,6 @@
 """Closed-form solutions for a pair of speakers: the whole of some methods, and where the others begin."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 import torch
@@ -64,8 +63,14 @@ def affine(pair: SpeakerPair, options: Options) -> AffineTransform:
     return AffineTransform.of(completed(pair.positions(pair.sample)[0]), solution.matrix, solution.shift.view(-1, 2))
 
 
-@lru_cache(maxsize=1)  # the joint objective asks again, for the ridge
 def regression(pair: SpeakerPair, options: Options) -> Regression:
+    """The ridge regression. The pair keeps it, since the joint objective asks again."""
+    if options not in pair.regressions:
+        pair.regressions[options] = _regressed(pair, options)
+    return pair.regressions[options]
+
+
+def _regressed(pair: SpeakerPair, options: Options) -> Regression:
     source, target = (completed(side).flatten(1) for side in pair.positions(pair.sample))
     numbers = pair.source.span_numbers[pair.sample.source]
     groups = np.unique([span.group for span in pair.source.spans], return_inverse=True)[1]

@@ -13,22 +13,28 @@ from artnorm_torch.inversion import FrontendStream, PretrainedFeatures
 transformers = pytest.importorskip("transformers")
 
 
-@pytest.fixture(scope="module", params=[False, True], ids=["norm after", "norm before"])
-def tiny(request, tmp_path_factory):
-    """The folder of a small random wav2vec2."""
-    config = transformers.Wav2Vec2Config(
-        hidden_size=16,
-        num_hidden_layers=5,
-        num_attention_heads=2,
-        intermediate_size=16,
-        conv_dim=[8] * 7,
-        do_stable_layer_norm=request.param,
-    )
-    transformers.Wav2Vec2Model(config).save_pretrained(folder := tmp_path_factory.mktemp("model"))
+def saved_model(folder, kind="wav2vec2", **settings):
+    """The folder of a small random model."""
+    sizes = {"hidden_size": 16, "num_hidden_layers": 5, "num_attention_heads": 2, "intermediate_size": 16}
+    config = transformers.AutoConfig.for_model(kind, conv_dim=[8] * 7, **sizes, **settings)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
     return folder
 
 
-def test_gives_the_whole_models_layers_and_builds_no_later_one(tiny):
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return saved_model(tmp_path_factory.mktemp("model"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        *((kind, {}) for kind in ("wav2vec2", "hubert", "wavlm", "data2vec-audio")),
+        *((kind, {"do_stable_layer_norm": True}) for kind in ("wav2vec2", "hubert", "wavlm")),
+    ],
+)
+def test_gives_the_whole_models_layers_and_builds_no_later_one(tmp_path, kind, settings):
+    tiny = saved_model(tmp_path, kind, **settings)
     features, waveform = PretrainedFeatures(tiny, [1, 3]).train(), torch.randn(1, 3200)
     padded = torch.nn.functional.pad((waveform - waveform.mean()) / waveform.std(correction=0), (200, 200))
     states = transformers.AutoModel.from_pretrained(tiny)(padded, output_hidden_states=True).hidden_states
