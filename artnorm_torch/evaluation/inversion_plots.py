@@ -60,7 +60,7 @@ def plot_simulation(recovery: Recovery, scores: pd.DataFrame) -> Figure:
     hidden, seen, recovered, path, curve = figure.subplots(1, 5)
     colours = recovery.true[..., 1].atan2(recovery.true[..., 0]).flatten()
     for axes, points, title in zip((hidden, seen, recovered), recovery, recovery._fields, strict=True):
-        axes.scatter(points[..., 0], points[..., -1], s=1, c=colours, cmap="twilight")
+        axes.scatter(*points.flatten(0, 1).numpy().T[[0, -1]], s=1, c=colours.numpy(), cmap="twilight")
         axes.set(title=f"{title} points", xlabel="first coordinate", ylabel="last coordinate")
     shown = int(recovery.collapsed.sum(1).argmax())
     times = torch.arange(recovery.true.shape[1]) / FRAME_RATE

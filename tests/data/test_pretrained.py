@@ -78,7 +78,7 @@ def test_bad_requests(tiny, tmp_path, monkeypatch):
         PretrainedFeatures(tmp_path)
     (tmp_path / "config.json").write_text('{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}')
     (tmp_path / "own.py").write_text("raise SystemExit('this must not run')")
-    with pytest.raises(ValueError, match="custom code"):
+    with pytest.raises(ValueError, match=r"custom code|requires you to execute"):
         PretrainedFeatures(tmp_path)
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(ImportError, match=re.escape('pip install "artnorm-torch[ssl]"')):

@@ -23,6 +23,21 @@ def load_kernel(monkeypatch):
     sys.modules.pop(MODULE, None)
 
 
+# First, because Triton 3.5 cannot compile in a process that has interpreted.
+@pytest.mark.parametrize("architecture", [80, 90])
+@pytest.mark.parametrize("gates", [0, 13])
+def test_compiles_to_tensor_core_code(load_kernel, architecture, gates, monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    module = load_kernel(interpret=False)
+    sizes = module.kernel_sizes(10, 13, gates)
+    types = ["*fp32"] * 6 + ["i32"] * 2 + ["constexpr"] * len(sizes)
+    source = triton.compiler.ASTSource(module.kernel, dict(zip(module.kernel.arg_names, types, strict=True)), sizes)
+    compiled = triton.compile(source, target=triton.backends.compiler.GPUTarget("cuda", architecture, 32))
+    assert f".target sm_{architecture}" in compiled.asm["ptx"]
+    assert "mma" in compiled.asm["ptx"]
+    assert compiled.asm["cubin"].startswith(b"\x7fELF")
+
+
 @pytest.mark.parametrize(("frames", "units", "dims", "features"), [(150, 70, 10, 12), (1, 1, 2, 1), (64, 128, 17, 20)])
 def test_output_and_gradients_agree_with_autograd(load_kernel, device, frames, units, dims, features):
     load_kernel(interpret=device.type == "cpu")
@@ -42,20 +57,6 @@ def test_a_query_on_a_unit(load_kernel, device):
     output = soft_knn(queries, units, values, fused=True)
     torch.testing.assert_close(output, values)
     assert torch.autograd.grad(output.sum(), queries)[0].abs().max() < 1e-3
-
-
-@pytest.mark.parametrize("architecture", [80, 90])
-@pytest.mark.parametrize("gates", [0, 13])
-def test_compiles_to_tensor_core_code(load_kernel, architecture, gates, monkeypatch, tmp_path):
-    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    module = load_kernel(interpret=False)
-    sizes = module.kernel_sizes(10, 13, gates)
-    types = ["*fp32"] * 6 + ["i32"] * 2 + ["constexpr"] * len(sizes)
-    source = triton.compiler.ASTSource(module.kernel, dict(zip(module.kernel.arg_names, types, strict=True)), sizes)
-    compiled = triton.compile(source, target=triton.backends.compiler.GPUTarget("cuda", architecture, 32))
-    assert f".target sm_{architecture}" in compiled.asm["ptx"]
-    assert "mma" in compiled.asm["ptx"]
-    assert compiled.asm["cubin"].startswith(b"\x7fELF")
 
 
 def test_what_the_kernel_cannot_do_is_refused(load_kernel):

@@ -24,7 +24,8 @@ def test_moments_agree_with_numpy_and_scipy():
     assert metrics.movement(0.5 * first + 9, first).item() == pytest.approx(0.5)
     first[:5] = NAN
     np.testing.assert_allclose(metrics.variance(first), np.nanvar(first.numpy(), 0))
-    np.testing.assert_allclose(metrics.correlation(first, second), pearsonr(first[5:], second[5:]).statistic)
+    expected = [pearsonr(*columns).statistic for columns in zip(first[5:].T, second[5:].T, strict=True)]
+    np.testing.assert_allclose(metrics.correlation(first, second), expected)
 
 
 def test_rounding_noise_in_a_still_coordinate_is_not_a_spread():

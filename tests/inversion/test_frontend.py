@@ -55,7 +55,7 @@ def test_autocast_changes_nothing(frontend, speech, device, dtype):
 
 
 def test_exports_and_compiles_with_dynamic_lengths(frontend, speech):
-    batch, samples = torch.export.Dim("batch"), torch.export.Dim("samples", min=160)
+    batch = samples = torch.export.Dim.DYNAMIC
     example = (torch.randn(2, 20000), torch.tensor([20000, 700]))
     exported = torch.export.export(frontend, example, dynamic_shapes=({0: batch, 1: samples}, {0: batch})).module()
     compiled = torch.compile(frontend, fullgraph=True, dynamic=True, backend="eager")
