@@ -39,6 +39,8 @@ def main() -> None:
     if command not in COMMANDS:
         sys.exit(f"artnorm: unknown command {command!r}; choose from {', '.join(COMMANDS)}")
 
+    from unittest.mock import patch
+
     import hydra
 
     from artnorm_torch.cli.overrides import for_hydra
@@ -53,7 +55,8 @@ def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, where it would print many lines and exit
     sys.argv = [f"artnorm {command}", *for_hydra(options)]
     try:
-        with _one_line_errors(command, traceback_wanted):
+        # Python 3.14 checks each help text, and one of Hydra 1.3's is no string.
+        with _one_line_errors(command, traceback_wanted), patch("argparse.ArgumentParser._check_help", create=True):
             hydra.main("pkg://artnorm_torch.conf", command, version_base="1.3")(task)()
     finally:
         sys.argv = arguments
