@@ -1,6 +1,7 @@
 """`artnorm COMMAND key=value ...`: composes `conf/COMMAND.yaml` with Hydra and calls that module's `run`."""
 
 import errno
+import io
 import os
 import re
 import sys
@@ -45,6 +46,8 @@ def main() -> None:
 
     from artnorm_torch.cli.overrides import for_hydra
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console cannot show must not end a run
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments, traceback_wanted = sys.argv, os.environ.get("HYDRA_FULL_ERROR") == "1"
 
     def task(config: Any) -> None:

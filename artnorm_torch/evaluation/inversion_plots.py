@@ -62,6 +62,7 @@ def plot_simulation(recovery: Recovery, scores: pd.DataFrame) -> Figure:
     for axes, points, title in zip((hidden, seen, recovered), recovery, recovery._fields, strict=True):
         axes.scatter(*points.flatten(0, 1).numpy().T[[0, -1]], s=1, c=colours.numpy(), cmap="twilight")
         axes.set(title=f"{title} points", xlabel="first coordinate", ylabel="last coordinate")
+        axes.locator_params(nbins=5)
     shown = int(recovery.collapsed.sum(1).argmax())
     times = torch.arange(recovery.true.shape[1]) / FRAME_RATE
     path.plot(times, recovery.true[shown, :, 0], color="0.2", label="true")

@@ -1,3 +1,5 @@
+import io
+
 import pandas as pd
 import pytest
 
@@ -19,3 +21,9 @@ def test_every_command_has_help(artnorm, command, capsys):
         artnorm(command, "--help")
     assert stop.value.code == 0
     assert f"usage: artnorm {command}" in capsys.readouterr().out
+
+
+def test_a_console_that_cannot_show_a_sign_stops_no_run(artnorm, monkeypatch):
+    monkeypatch.setattr("sys.stdout", console := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    artnorm("compare", "data.speakers=2", "data.sentences=4", "methods=[shift]")
+    assert rb"mean \xb195% interval" in console.buffer.getvalue()
