@@ -1,7 +1,10 @@
 import ast
+import os
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 import artnorm_torch as an
 
@@ -62,3 +65,14 @@ def test_a_torchaudio_that_does_not_match_names_the_fix(tmp_path):
         [sys.executable, "-c", "from artnorm_torch import Track"], cwd=tmp_path, capture_output=True
     )
     assert result.stderr.strip().endswith(b"pip install --upgrade --force-reinstall torch torchaudio")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only GNU OpenMP has this setting")
+@pytest.mark.parametrize(("chosen", "spins"), [({}, 1000), ({"OMP_WAIT_POLICY": "PASSIVE"}, 0)])
+def test_a_commands_idle_threads_give_way_to_other_runs(tmp_path, chosen, spins):
+    usual = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    command = [sys.executable, "-c", "from artnorm_torch.cli import main; main()", "inspect"]
+    result = subprocess.run(
+        command, cwd=tmp_path, env=usual | chosen | {"OMP_DISPLAY_ENV": "VERBOSE"}, capture_output=True
+    )
+    assert f"GOMP_SPINCOUNT = '{spins}'".encode() in result.stderr

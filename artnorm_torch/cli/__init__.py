@@ -40,6 +40,10 @@ def main() -> None:
     if command not in COMMANDS:
         sys.exit(f"artnorm: unknown command {command!r}; choose from {', '.join(COMMANDS)}")
 
+    # OpenMP reads this when torch loads. By default idle threads spin so long that runs which share cores all but stop.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
     from unittest.mock import patch
 
     import hydra
