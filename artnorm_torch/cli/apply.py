@@ -17,6 +17,7 @@ from artnorm_torch.data.inputs import open_inputs
 from artnorm_torch.data.speaker_names import named_speaker
 from artnorm_torch.data.track import Track
 from artnorm_torch.normalization import Normalizer, SpeakerSpace
+from artnorm_torch.normalization.template import COMMON
 from artnorm_torch.storage import load
 
 
@@ -53,7 +54,7 @@ def _maps_by_speaker(model: Any, path: Path, inverse: bool) -> dict[str, Normali
         return {speaker: model[speaker] for speaker in model.speakers}
     if not isinstance(model, Normalizer):
         raise ValueError(f"{path}: it holds a {type(model).__name__}, not a normalizer or a speaker space")
-    return {model.target if inverse and model.target != "common" else model.source: model}
+    return {model.target if inverse and model.target != COMMON else model.source: model}
 
 
 def _choose(corpus: Corpus, maps: dict[str, Normalizer], settings: dict[str, Any]) -> dict[Entry, Normalizer]:

@@ -52,7 +52,7 @@ def compare_microphones(
         parts = [
             Corpus(replace(u, waveform=microphone(u.waveform, u.sample_rate)) for u in part) for part in (train, test)
         ]
-        frontend = first if name == "unchanged" else fit(parts[0])
+        frontend = fit(parts[0])  # of the unchanged audio too: that row is the control
         probed = probe_frontend(frontend, *parts)
         rows.append(
             {"microphone": name, "paths": agreement(frontend, parts), "paths, not refitted": agreement(first, parts)}

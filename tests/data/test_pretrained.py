@@ -21,9 +21,9 @@ def saved_model(folder, kind="wav2vec2", **settings):
     return folder
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    return saved_model(tmp_path_factory.mktemp("model"))
+@pytest.fixture(scope="module", params=[False, True], ids=["norm after", "norm before"])
+def tiny(request, tmp_path_factory):
+    return saved_model(tmp_path_factory.mktemp("model"), do_stable_layer_norm=request.param)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,8 @@ def test_bad_requests(tiny, tmp_path, monkeypatch):
         PretrainedFeatures(tmp_path)
     (tmp_path / "config.json").write_text('{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}')
     (tmp_path / "own.py").write_text("raise SystemExit('this must not run')")
-    with pytest.raises(ValueError, match=r"custom code|requires you to execute"):
+    refusal = "requires you to execute" if transformers.__version__.startswith("4.45.") else "custom code"
+    with pytest.raises(ValueError, match=refusal):
         PretrainedFeatures(tmp_path)
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(ImportError, match=re.escape('pip install "artnorm-torch[ssl]"')):

@@ -54,8 +54,19 @@ def test_autocast_changes_nothing(frontend, speech, device, dtype):
         torch.testing.assert_close(frontend(waveform), expected)
 
 
-def test_exports_and_compiles_with_dynamic_lengths(frontend, speech):
-    batch = samples = torch.export.Dim.DYNAMIC
+@pytest.mark.parametrize(
+    ("batch", "samples"),
+    [
+        pytest.param(torch.export.Dim.DYNAMIC, torch.export.Dim.DYNAMIC, id="inferred"),
+        pytest.param(
+            torch.export.Dim("batch"),
+            torch.export.Dim("samples", min=160),
+            id="stated",
+            marks=pytest.mark.skipif(torch.__version__ < "2.10", reason="torch 2.9 cannot prove the stated range"),
+        ),
+    ],
+)
+def test_exports_and_compiles_with_dynamic_lengths(frontend, speech, batch, samples):
     example = (torch.randn(2, 20000), torch.tensor([20000, 700]))
     exported = torch.export.export(frontend, example, dynamic_shapes=({0: batch, 1: samples}, {0: batch})).module()
     compiled = torch.compile(frontend, fullgraph=True, dynamic=True, backend="eager")
