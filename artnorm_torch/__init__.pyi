@@ -1,10 +1,11 @@
+from .data.corpora.loading import load_corpus as load_corpus
 from .data.corpus import Corpus as Corpus
 from .data.corpus import Speaker as Speaker
 from .data.corpus import Utterance as Utterance
 from .data.formats import read_track as read_track
 from .data.formats import write_track as write_track
-from .data.loading import load_corpus as load_corpus
 from .data.track import Track as Track
+from .errors import InputError as InputError
 from .inversion import ArticulatoryFrontend as ArticulatoryFrontend
 from .inversion import FrontendStream as FrontendStream
 from .inversion import MarkerTracker as MarkerTracker

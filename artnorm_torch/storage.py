@@ -16,7 +16,8 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch import inversion, normalization
-from artnorm_torch.data.files import reading, writing
+from artnorm_torch.data.files.disk import reading, writing
+from artnorm_torch.errors import InputError
 
 FORMAT_VERSION = 1
 METADATA_KEY = "artnorm_torch"
@@ -46,15 +47,15 @@ def load(path: str | Path) -> Any:
                 description = json.loads((file.metadata() or {})[METADATA_KEY])
                 state = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118 (not a dictionary)
         except (safetensors.SafetensorError, KeyError) as error:
-            raise ValueError("not a model saved by artnorm_torch, or damaged") from error
+            raise InputError("not a model saved by artnorm_torch, or damaged") from error
         if description["format"] > FORMAT_VERSION:
-            raise ValueError(f"saved in format {description['format']}, newer than this release reads; upgrade it")
+            raise InputError(f"saved in format {description['format']}, newer than this release reads; upgrade it")
         module = _build(description, state)
         if not isinstance(module, nn.Module):
-            raise ValueError("damaged: it describes no module")
+            raise InputError("damaged: it describes no module")
         module.load_state_dict(state, assign=True)
         if description.get("crc32") != _checksum(state):
-            raise ValueError("damaged: its numbers are not those that were saved")
+            raise InputError("damaged: its numbers are not those that were saved")
     return module.eval()
 
 
@@ -66,7 +67,7 @@ def _describe(value: Any, keys: dict[int, str]) -> Any:
     if isinstance(value, nn.Module):
         name = type(value).__name__
         if CLASSES.get(name) is not type(value):
-            raise ValueError(f"cannot save a {name}: only {', '.join(CLASSES)} can be saved; use its state_dict")
+            raise InputError(f"cannot save a {name}: only {', '.join(CLASSES)} can be saved; use its state_dict")
         return {"class": name, "arguments": {k: _describe(v, keys) for k, v in CLASSES[name].arguments(value).items()}}
     if isinstance(value, Tensor):
         return {"tensor": keys[id(value)], "learned": isinstance(value, nn.Parameter)}
@@ -79,7 +80,7 @@ def _build(description: Any, state: dict[str, Tensor]) -> Any:
     match description:
         case {"class": name, "arguments": arguments}:
             if name not in CLASSES:
-                raise ValueError(f"holds a {name}, which is not a class of this release")
+                raise InputError(f"holds a {name}, which is not a class of this release")
             return CLASSES[name](**{key: _build(value, state) for key, value in arguments.items()})
         case {"tensor": key, "learned": learned}:
             return nn.Parameter(state[key]) if learned else state[key]

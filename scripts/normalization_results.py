@@ -16,7 +16,7 @@ import torch
 
 import artnorm_torch as an
 from artnorm_torch.evaluation.comparison import compare
-from artnorm_torch.evaluation.vowels import vowel_accuracy
+from artnorm_torch.evaluation.normalization.vowels import vowel_accuracy
 
 SCORES = ["error_mm", "judge", "movement"]
 

@@ -14,7 +14,7 @@ import torchaudio
 from torch import Tensor, nn
 
 import artnorm_torch as an
-from artnorm_torch.data.tables import write_table
+from artnorm_torch.data.files.tables import write_table
 from artnorm_torch.functional.padding import inside
 from artnorm_torch.functional.smoothing import smooth_path
 from artnorm_torch.integrations import AsrFeatures

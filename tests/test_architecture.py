@@ -10,16 +10,21 @@ import artnorm_torch as an
 
 PACKAGE = Path(an.__file__).parent
 LAYERS = [
-    {"functional"},
-    {"data"},
-    {"normalization", "inversion"},
-    {"storage"},
-    {"evaluation"},
-    {"training"},
-    {"integrations"},
-    {"cli"},
+    "errors",
+    "functional",
+    "data",
+    "features",
+    "checks",
+    "normalization",
+    "inversion",
+    "storage",
+    "evaluation",
+    "plots",
+    "training",
+    "integrations",
+    "cli",
 ]
-RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
+RANK = {name: rank for rank, name in enumerate(LAYERS)}
 
 
 def imported_layers(path):

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 import artnorm_torch as an
-from artnorm_torch.data.tables import write_table
+from artnorm_torch.data.files.tables import write_table
 
 
 @pytest.mark.parametrize(

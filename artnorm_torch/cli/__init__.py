@@ -12,6 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from artnorm_torch.errors import InputError
+
 COMMANDS = {
     "demo": "normalize and invert a simulated corpus; needs no data",
     "inspect": "describe a track file or a corpus, and find its faults",
@@ -101,7 +103,7 @@ def _one_line_errors(command: str, traceback_wanted: bool) -> Iterator[None]:
     except KeyboardInterrupt:
         print(f"artnorm {command}: interrupted", file=sys.stderr)
         sys.exit(130)
-    except (ValueError, OSError, ImportError, HydraException, OmegaConfBaseException) as error:
+    except (InputError, OSError, ImportError, HydraException, OmegaConfBaseException) as error:
         if traceback_wanted:
             raise
         message = str(error).split("Config search path:")[0].split("full_key:")[0]

@@ -9,13 +9,13 @@ from typing import Any
 from tqdm import tqdm
 
 from artnorm_torch.cli.faults import report_faults
-from artnorm_torch.data.choices import check_known
+from artnorm_torch.data.corpora.inputs import open_inputs
+from artnorm_torch.data.corpora.outputs import FORMATS, Job, check_outputs, output_paths, run_jobs
+from artnorm_torch.data.corpora.speaker_names import named_speaker
 from artnorm_torch.data.corpus import Corpus, Entry, LazyUtterance, entry_name
-from artnorm_torch.data.export import FORMATS, Job, check_outputs, output_paths, run_jobs
-from artnorm_torch.data.files import expanded
-from artnorm_torch.data.inputs import open_inputs
-from artnorm_torch.data.speaker_names import named_speaker
+from artnorm_torch.data.files.disk import expanded
 from artnorm_torch.data.track import Track
+from artnorm_torch.errors import InputError, check_known
 from artnorm_torch.normalization import Normalizer, SpeakerSpace
 from artnorm_torch.normalization.template import COMMON
 from artnorm_torch.storage import load
@@ -53,7 +53,7 @@ def _maps_by_speaker(model: Any, path: Path, inverse: bool) -> dict[str, Normali
     if isinstance(model, SpeakerSpace):
         return {speaker: model[speaker] for speaker in model.speakers}
     if not isinstance(model, Normalizer):
-        raise ValueError(f"{path}: it holds a {type(model).__name__}, not a normalizer or a speaker space")
+        raise InputError(f"{path}: it holds a {type(model).__name__}, not a normalizer or a speaker space")
     return {model.target if inverse and model.target != COMMON else model.source: model}
 
 
@@ -70,18 +70,18 @@ def _choose(corpus: Corpus, maps: dict[str, Normalizer], settings: dict[str, Any
     owners = {entry: owner(entry) for entry in corpus.entries}
     if settings["any_speaker"]:
         if len(maps) > 1:
-            raise ValueError(f"any_speaker=true needs a single map, but this space has one each for {names}")
+            raise InputError(f"any_speaker=true needs a single map, but this space has one each for {names}")
         return dict.fromkeys(owners, *maps.values())
     chosen = {entry: maps[name] for entry, name in owners.items() if name in maps}
     strangers = {name: entry for entry, name in owners.items() if name not in maps}
     if isinstance(nameless := strangers.get(None), LazyUtterance):
-        raise ValueError(
+        raise InputError(
             f"{nameless.files[0]}: the normalizer is for {names}, and this path does not show that it is such a "
             "speaker's; give speaker=NAME to say whose it is, or any_speaker=true"
         )
     if not chosen:
         others = ", ".join(map(str, strangers))
-        raise ValueError(f"the normalizer is for {names}, not {others}; give any_speaker=true to use it anyway")
+        raise InputError(f"the normalizer is for {names}, not {others}; give any_speaker=true to use it anyway")
     return chosen
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from artnorm_torch.data.loading import load_corpus
-from artnorm_torch.data.tables import write_table
+from artnorm_torch.data.corpora.loading import load_corpus
+from artnorm_torch.data.files.tables import write_table
 from artnorm_torch.evaluation.comparison import compare
-from artnorm_torch.evaluation.figures import save_figure
 from artnorm_torch.evaluation.inspection import describe_pairing
-from artnorm_torch.evaluation.normalization_plots import marker_table, plot_markers, plot_scores
-from artnorm_torch.evaluation.statistics import SCORES, sex_anova, summarize, tukey
+from artnorm_torch.evaluation.normalization.statistics import SCORES, sex_anova, summarize, tukey
+from artnorm_torch.plots.figures import save_figure
+from artnorm_torch.plots.normalization import marker_table, plot_markers, plot_scores
 
 HEADINGS = {"articulatory_improvement": "art. gain", "acoustic_improvement": "ac. gain", "least_movement": "least"}
 

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 
 from artnorm_torch.cli.faults import report_faults
-from artnorm_torch.data.files import expanded
+from artnorm_torch.data.files.disk import expanded
+from artnorm_torch.errors import InputError
 from artnorm_torch.integrations.extraction import extract_features
 from artnorm_torch.integrations.features import AsrFeatures
 
@@ -29,5 +30,5 @@ def _device(name: str) -> torch.device:
     try:
         torch.zeros((), device=name).item()
     except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"cannot use device={name}: {str(error).splitlines()[0]}") from error
+        raise InputError(f"cannot use device={name}: {str(error).splitlines()[0]}") from error
     return torch.device(name)

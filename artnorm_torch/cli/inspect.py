@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from artnorm_torch.cli.inspection_report import summary, write_report
+from artnorm_torch.data.corpora.inputs import open_inputs
 from artnorm_torch.data.corpus import Corpus, LazyUtterance, Speaker
-from artnorm_torch.data.inputs import open_inputs
 from artnorm_torch.data.palates import palate_beside, read_palate
 from artnorm_torch.evaluation.inspection import inspect_corpus
-from artnorm_torch.evaluation.inspection_report import summary, write_report
 
 
 def run(settings: dict[str, Any], folder: Path) -> None:

@@ -7,15 +7,16 @@ from typing import Any
 import pandas as pd
 from torch import Tensor
 
+from artnorm_torch.data.corpora.loading import load_corpus
 from artnorm_torch.data.corpus import Corpus, Entry
-from artnorm_torch.data.loading import load_corpus
-from artnorm_torch.data.tables import write_table
-from artnorm_torch.evaluation import inversion_simulations
-from artnorm_torch.evaluation.figures import save_figure
-from artnorm_torch.evaluation.inversion import BLIND, hold_out, probe_frontend
-from artnorm_torch.evaluation.inversion_microphones import compare_microphones
-from artnorm_torch.evaluation.inversion_plots import plot_paths, plot_simulation
+from artnorm_torch.data.files.tables import write_table
+from artnorm_torch.errors import InputError
+from artnorm_torch.evaluation.inversion import simulations
+from artnorm_torch.evaluation.inversion.microphones import compare_microphones
+from artnorm_torch.evaluation.inversion.probe import BLIND, hold_out, probe_frontend
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend, Recording, fit_frontend, prepare_frontend
+from artnorm_torch.plots.figures import save_figure
+from artnorm_torch.plots.inversion import plot_paths, plot_simulation
 from artnorm_torch.storage import save
 from artnorm_torch.training.board import log_settings, log_speech
 from artnorm_torch.training.inversion import train_mimicri
@@ -30,7 +31,7 @@ def run(settings: dict[str, Any], folder: Path) -> None:
         _simulate(settings["simulation"], options, folder)
         return
     if (settings.get("data") is None) == (settings["audio"] is None):
-        raise ValueError("give either audio=FOLDER or a corpus, such as data=simulated")
+        raise InputError("give either audio=FOLDER or a corpus, such as data=simulated")
     rate = settings["sample_rate"]
     options |= {"sample_rate": rate, "features": settings["features"]["name"], "layer": settings["features"]["layer"]}
     training = Training(folder, **settings["trainer"])
@@ -93,11 +94,9 @@ def _score(frontend: ArticulatoryFrontend, writer: Any, train: Corpus, test: Cor
 
 def _simulate(simulation: dict[str, Any], options: dict[str, Any], folder: Path) -> None:
     if fixed := sorted(options.keys() & {"dims", "cutoff_hz"}):
-        raise ValueError(f"model.{fixed[0]} does not apply to the paper's simulations")
+        raise InputError(f"model.{fixed[0]} does not apply to the paper's simulations")
     cells = [options.pop("cells")] if "cells" in options else simulation["cells"]
-    rows, recovery = inversion_simulations.study(
-        simulation["map"], cells, simulation["seeds"], simulation["fresh"], **options
-    )
+    rows, recovery = simulations.study(simulation["map"], cells, simulation["seeds"], simulation["fresh"], **options)
     scores = pd.DataFrame(rows)
     write_table(scores, folder / "scores.csv")
     save_figure(plot_simulation(recovery, scores), folder / "simulation.png")

@@ -6,14 +6,15 @@ from typing import Any
 
 from torch import nn
 
-from artnorm_torch.data.files import writing
-from artnorm_torch.data.loading import load_corpus
-from artnorm_torch.evaluation.figures import save_figure
+from artnorm_torch.data.corpora.loading import load_corpus
+from artnorm_torch.data.files.disk import writing
+from artnorm_torch.errors import InputError
 from artnorm_torch.evaluation.inspection import describe_pairing
-from artnorm_torch.evaluation.normalization_plots import plot_normalizer, plot_space
 from artnorm_torch.normalization.fitting import prepare_normalizer
 from artnorm_torch.normalization.normalizer import Normalizer
 from artnorm_torch.normalization.space import SpeakerSpace, prepare_speaker_space
+from artnorm_torch.plots.figures import save_figure
+from artnorm_torch.plots.normalization import plot_normalizer, plot_space
 from artnorm_torch.storage import load, save
 from artnorm_torch.training.normalization import train_normalizers
 from artnorm_torch.training.trainer import Training
@@ -26,7 +27,7 @@ def run(settings: dict[str, Any], folder: Path) -> None:
         None if settings[key] is None else str(settings[key]) for key in ("source", "target", "extend")
     )
     if (source is None) != (target is None and extend is None) or (target and extend):
-        raise ValueError("give source= and target= for a pair, source= and extend= for a newcomer, or none for a space")
+        raise InputError("give source= and target= for a pair, source= and extend= for a newcomer, or none for a space")
     training, corpus = Training(folder, **settings["trainer"]), load_corpus(**settings["data"])
     for line in describe_pairing(corpus):
         print(line)
@@ -40,7 +41,7 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     else:
         model = space = load(str(extend))
         if not isinstance(space, SpeakerSpace):
-            raise ValueError(f"{extend}: holds a {type(space).__name__}, and only a speaker space can be extended")
+            raise InputError(f"{extend}: holds a {type(space).__name__}, and only a speaker space can be extended")
         fits = [space.prepare_newcomer(corpus, source)]
         space.normalizers.append(fits[0].normalizer)
 

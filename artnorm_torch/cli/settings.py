@@ -5,6 +5,8 @@ from typing import Any
 from omegaconf import BooleanNode, DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import ValidationError
 
+from artnorm_torch.errors import InputError
+
 SWITCHES = (
     "any_speaker common_names data.common_names data.shared_items inverse microphones normalize overwrite shared_text "
     "simulation.fresh trainer.enable_progress_bar"
@@ -27,17 +29,17 @@ TYPES: dict[str, tuple[Any, str]] = {
 def read_settings(config: DictConfig) -> Any:
     """`config` as dictionaries and lists. A switch may also be yes or no, or on or off."""
     if missing := sorted(OmegaConf.missing_keys(config)):
-        raise ValueError(f"give {' and '.join(f'{key}=...' for key in missing)}")
+        raise InputError(f"give {' and '.join(f'{key}=...' for key in missing)}")
     for wanted, (kind, keys) in TYPES.items():
         for key in keys.split():
             if not isinstance(value := _value(config, key), kind | None):
-                raise ValueError(f"{key} must be {wanted}, not {value!r}")
+                raise InputError(f"{key} must be {wanted}, not {value!r}")
     for key in SWITCHES.split():
         if isinstance(value := _value(config, key), str | float):
             try:
                 OmegaConf.update(config, key, BooleanNode(value))
             except ValidationError as error:
-                raise ValueError(f"{key} must be true or false, not {value!r}") from error
+                raise InputError(f"{key} must be true or false, not {value!r}") from error
     return OmegaConf.to_container(config, resolve=True)
 
 

@@ -12,9 +12,9 @@ class PlotSweep(Callback):
     def on_multirun_end(self, config: Any, **kwargs: Any) -> None:
         import pandas as pd
 
-        from artnorm_torch.data.tables import write_table
-        from artnorm_torch.evaluation.figures import save_figure
-        from artnorm_torch.evaluation.normalization_plots import plot_learning_curves, plot_tradeoff
+        from artnorm_torch.data.files.tables import write_table
+        from artnorm_torch.plots.figures import save_figure
+        from artnorm_torch.plots.normalization import plot_learning_curves, plot_tradeoff
 
         folder = Path(config.hydra.sweep.dir)
         jobs = sorted(folder.glob("*/results.csv"))

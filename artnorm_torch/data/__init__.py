@@ -1,4 +1,4 @@
-"""Recordings: their types, files, cleaning and audio features."""
+"""Recordings: their types, their files and their cleaning."""
 
 import torch
 

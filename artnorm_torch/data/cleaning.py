@@ -10,6 +10,7 @@ import scipy.signal
 import torch
 
 from artnorm_torch.data.track import CLOCK_TOLERANCE, Track
+from artnorm_torch.errors import InputError
 
 FILTER_ORDER = 5
 PADDING_CYCLES = 8  # of the cutoff: the filter settles within them
@@ -27,7 +28,7 @@ def clean(track: Track, max_gap: float | None = None, lowpass: float | None = No
 def fill_gaps(track: Track, max_gap: float = 0.05) -> Track:
     """Interpolate gaps of up to `max_gap` seconds, without overshoot. Gaps at either end stay."""
     if not max_gap >= 0:
-        raise ValueError(f"max_gap must be zero or more seconds, not {max_gap}")
+        raise InputError(f"max_gap must be zero or more seconds, not {max_gap}")
     if not track.positions.isnan().any():
         return track
     values = _values(track)
@@ -43,7 +44,7 @@ def fill_gaps(track: Track, max_gap: float = 0.05) -> Track:
 def low_pass(track: Track, cutoff: float) -> Track:
     """A Butterworth filter at `cutoff` Hz, run both ways so that nothing is delayed, over each stretch between gaps."""
     if not 0 < cutoff < track.rate / 2:
-        raise ValueError(
+        raise InputError(
             f"the low-pass cutoff must lie between 0 and {track.rate / 2:g} Hz (half the rate), not {cutoff}"
         )
     sections = scipy.signal.butter(FILTER_ORDER, cutoff, fs=track.rate, output="sos")
@@ -60,7 +61,7 @@ def low_pass(track: Track, cutoff: float) -> Track:
 def resample(track: Track, rate: float) -> Track:
     """`track` at `rate` Hz from the same start, by cubic splines, filtered first if the rate falls."""
     if not 0 < rate <= HIGHEST_RATE:
-        raise ValueError(f"the new rate must lie between 0 and {HIGHEST_RATE} Hz, not {rate}")
+        raise InputError(f"the new rate must lie between 0 and {HIGHEST_RATE} Hz, not {rate}")
     if rate == track.rate:
         return track
     values = _values(low_pass(track, ALIAS_MARGIN * rate) if rate < track.rate else track)

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from artnorm_torch.data.audio import as_floats, resample_audio
+from artnorm_torch.data.files.audio import as_floats, resample_audio
 from artnorm_torch.data.track import Track
+from artnorm_torch.errors import InputError
 
 SEXES = dict.fromkeys(("f", "female", "w", "woman"), "F") | dict.fromkeys(("m", "male", "man"), "M")
 UNSTATED = ("", "?", "-", "na", "n/a", "nan", "none", "unknown", "other", "x", "nb", "non-binary")
@@ -19,7 +20,7 @@ def parse_sex(text: str | None) -> str | None:
     """F or M, from the ways that people write them; None for anything that says it is neither or unknown."""
     word = str(text).strip().lower()
     if word not in SEXES and word not in UNSTATED:
-        raise ValueError(f"a speaker's sex is F, M, other or empty, not {text!r}")
+        raise InputError(f"a speaker's sex is F, M, other or empty, not {text!r}")
     return SEXES.get(word)
 
 
@@ -73,16 +74,16 @@ class Utterance:
         object.__setattr__(self, "waveform", torch.as_tensor(self.waveform))
         name = f"{self.speaker}'s {self.item}"
         if self.waveform.ndim != 1:
-            raise ValueError(
+            raise InputError(
                 f"{name}: the waveform must be mono, of shape (samples,), not {tuple(self.waveform.shape)}"
             )
         if not self.sample_rate:
-            raise ValueError(f"{name}: a waveform needs its sample_rate")
+            raise InputError(f"{name}: a waveform needs its sample_rate")
 
     def audio_at(self, sample_rate: int) -> Tensor:
         """The waveform (samples,) in float32 at `sample_rate` Hz."""
         if self.waveform is None or not self.sample_rate:
-            raise ValueError(f"{self.speaker}'s {self.item} has no audio")
+            raise InputError(f"{self.speaker}'s {self.item} has no audio")
         return resample_audio(as_floats(self.waveform), self.sample_rate, sample_rate)
 
     def read(self) -> "Utterance":
@@ -141,7 +142,7 @@ class Corpus:
     ) -> None:
         self.entries, self.files = tuple(utterances), tuple(files)
         if not self.entries:
-            raise ValueError("the corpus is empty: it has no utterances")
+            raise InputError("the corpus is empty: it has no utterances")
         known = {name: s if isinstance(s, Speaker) else Speaker(**s) for name, s in (speakers or {}).items()}
         names = dict.fromkeys(entry.speaker for entry in self.entries)
         self.speakers = {name: known.get(name, Speaker()) for name in names}
@@ -172,7 +173,7 @@ class Corpus:
             if unknown := sorted(values - present):
                 choices = sorted(map(str, present))
                 shown = ", ".join(choices[:20]) + (", …" if len(choices) > 20 else "")
-                raise ValueError(f"unknown {key} {unknown[0]!r}; the corpus has {shown or f'no {key}'}")
+                raise InputError(f"unknown {key} {unknown[0]!r}; the corpus has {shown or f'no {key}'}")
             entries = tuple(entry for entry in entries if _field(entry, key) in values)
         return Corpus(entries, self.speakers, self.files)
 
@@ -180,7 +181,7 @@ class Corpus:
         """(train, test) for each of `count` folds. The sorted groups are dealt to the test parts in turn."""
         groups = self.groups
         if not 2 <= count <= len(groups):
-            raise ValueError(f"cannot make {count} folds of {len(groups)} groups: it takes 2 or more, and a group each")
+            raise InputError(f"cannot make {count} folds of {len(groups)} groups: it takes 2 or more, and a group each")
         tests = [set(groups[fold::count]) for fold in range(count)]
         return [(self.select(group=set(groups) - test), self.select(group=test)) for test in tests]
 

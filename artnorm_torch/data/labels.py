@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from artnorm_torch.data.corpus import Label
-from artnorm_torch.data.files import reading
-from artnorm_torch.data.formats.recording import Tiers
-from artnorm_torch.data.text import read_text, tidy
-from artnorm_torch.data.textgrid import read_textgrid
+from artnorm_torch.data.files.disk import reading
+from artnorm_torch.data.files.text import read_text, tidy
+from artnorm_torch.data.formats.raw import Tiers
+from artnorm_torch.data.formats.textgrid import read_textgrid
+from artnorm_torch.errors import InputError
 
 LATEST_TIME = 24 * 3600.0  # seconds: a later time is in samples or in HTK's 100 ns
 
@@ -19,9 +20,9 @@ def read_tiers(path: str | Path) -> Tiers:
     with reading(path) as path:
         readers = {".textgrid": read_textgrid, ".lab": _read_lab, ".trans": _read_trans}
         if path.suffix.lower() not in readers:
-            raise ValueError("labels are read from .TextGrid, .lab and .trans files")
+            raise InputError("labels are read from .TextGrid, .lab and .trans files")
         if not path.stat().st_size:
-            raise ValueError("the file is empty")
+            raise InputError("the file is empty")
         return readers[path.suffix.lower()](path)
 
 
@@ -58,8 +59,8 @@ def _read_trans(path: Path) -> Tiers:
 def _label(cells: Sequence[str], number: int) -> Label:
     times = [cell.strip().replace(",", ".") for cell in cells[:2]]
     if len(times) < 2 or not all(re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", time) for time in times):
-        raise ValueError(f"line {number} is not a start, an end and a label")
+        raise InputError(f"line {number} is not a start, an end and a label")
     start, end = map(float, times)
     if not start <= end <= LATEST_TIME:
-        raise ValueError(f"line {number} runs from {start:g} to {end:g}; times must be seconds, the start first")
+        raise InputError(f"line {number} runs from {start:g} to {end:g}; times must be seconds, the start first")
     return Label(start, end, tidy("".join(cells[2:])))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from artnorm_torch.data.track import Track
+from artnorm_torch.errors import InputError
 
 # Each common name, and what corpora and labs call that marker. Letter case, spaces and underscores do not count.
 ALIASES = {
@@ -58,7 +59,7 @@ def with_common_names(track: Track, overrides: Mapping[str, str] | None = None) 
     names = [common_name(marker, overrides) for marker in track.markers]
     for name in names:
         if len(rivals := [marker for marker, new in zip(track.markers, names, strict=True) if new == name]) > 1:
-            raise ValueError(
+            raise InputError(
                 f"the markers {' and '.join(rivals)} would both be {name}; tell them apart with common_names: "
                 f"{{{rivals[-1]}: NAME}}"
             )

@@ -8,10 +8,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from artnorm_torch.data.delimited import Sheet
-from artnorm_torch.data.files import reading
+from artnorm_torch.data.files.delimited import Sheet
+from artnorm_torch.data.files.disk import reading
 from artnorm_torch.data.formats import read_track, to_track
-from artnorm_torch.data.formats.recording import Recording, evenly_spaced
+from artnorm_torch.data.formats.raw import RawTrack, evenly_spaced
+from artnorm_torch.errors import InputError
 
 # The corpora's own file names, which give the unit and the axes.
 CORPORA = {"[fm][a-z][a-z][a-z][0-9]_pal.dat": ("mm", ("-x", "y")), "pal.dat": ("um", ("x", "y"))}  # MOCHA-TIMIT, XRMB
@@ -34,10 +35,10 @@ def read_palate(path: str | Path, channel: str | int | None = None, **options: A
     with reading(path) as path:
         sheet = Sheet.read(path)
         if sheet.width not in (2, 3):
-            raise ValueError(f"a palate has 2 or 3 columns, not {sheet.width}; for a traced one, give its channel")
+            raise InputError(f"a palate has 2 or 3 columns, not {sheet.width}; for a traced one, give its channel")
         unit, axes = next((facts for name, facts in CORPORA.items() if fnmatch(path.name.lower(), name)), (None, None))
         values = sheet.numbers(range(sheet.width), timed=True)
-        recording = Recording(values, evenly_spaced(1, sheet.width), rate=1, unit=unit, axes=axes)
+        recording = RawTrack(values, evenly_spaced(1, sheet.width), rate=1, unit=unit, axes=axes)
         outline = to_track(recording, **options).positions[:, 0]
         return outline[outline.isfinite().all(1)]
 

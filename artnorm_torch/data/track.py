@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from artnorm_torch.errors import InputError
+
 CLOCK_TOLERANCE = 1e-6  # frames: a time this close to a sample falls on it
 
 
@@ -32,16 +34,16 @@ class Track:
         object.__setattr__(self, "positions", positions if positions.is_floating_point() else positions.float())
         object.__setattr__(self, "markers", tuple(self.markers))
         if positions.shape[1:] != (len(self.markers), 2):
-            raise ValueError(
+            raise InputError(
                 f"positions of {len(self.markers)} markers must have shape (frames, {len(self.markers)}, 2), "
                 f"not {tuple(positions.shape)}"
             )
         if repeated := [name for name, count in Counter(self.markers).items() if count > 1]:
-            raise ValueError(f"marker names must differ, but {repeated[0]} is repeated")
+            raise InputError(f"marker names must differ, but {repeated[0]} is repeated")
         if not math.isfinite(self.start):
-            raise ValueError(f"a track's start must be a number of seconds, not {self.start}")
+            raise InputError(f"a track's start must be a number of seconds, not {self.start}")
         if not 0 < self.rate < math.inf:
-            raise ValueError(f"a track's rate must be a positive number of frames a second, not {self.rate}")
+            raise InputError(f"a track's rate must be a positive number of frames a second, not {self.rate}")
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -59,7 +61,7 @@ class Track:
     def select(self, markers: Sequence[str]) -> "Track":
         """The named markers, in the order given."""
         if absent := [name for name in markers if name not in self.markers]:
-            raise ValueError(f"the track has no marker {', '.join(absent)}; it has {', '.join(self.markers)}")
+            raise InputError(f"the track has no marker {', '.join(absent)}; it has {', '.join(self.markers)}")
         columns = [self.markers.index(name) for name in markers]
         return replace(self, positions=self.positions[:, columns], markers=tuple(markers))
 

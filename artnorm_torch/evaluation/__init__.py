@@ -1,1 +1,1 @@
-"""The papers' protocols, their statistics and their plots."""
+"""The papers' protocols, with their scores and statistics."""

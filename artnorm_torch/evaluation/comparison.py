@@ -9,10 +9,10 @@ import pandas as pd
 from torch import Tensor
 from tqdm import tqdm
 
-from artnorm_torch.data.choices import check_known
 from artnorm_torch.data.corpus import Corpus, Entry
-from artnorm_torch.evaluation.judge import Judge
-from artnorm_torch.evaluation.scores import Scorer
+from artnorm_torch.errors import InputError, check_known
+from artnorm_torch.evaluation.normalization.judge import Judge
+from artnorm_torch.evaluation.normalization.scores import Scorer
 from artnorm_torch.normalization.fitting import METHODS, Fit, read_options
 from artnorm_torch.normalization.frames import Clip, Frames, read_clip
 from artnorm_torch.normalization.options import Options
@@ -47,9 +47,9 @@ def compare(
     methods = [methods] if isinstance(methods, str) else methods
     check_known("method", methods or (), (CONSTANT, *METHODS))
     if seconds is not None and not seconds > 0:
-        raise ValueError(f"seconds must be above 0, not {seconds}")
+        raise InputError(f"seconds must be above 0, not {seconds}")
     if len(corpus.speakers) < 2:
-        raise ValueError(
+        raise InputError(
             f"a comparison needs two speakers or more, and the corpus has only {next(iter(corpus.speakers))}"
         )
     fitted, scored = (set(corpus.select(**(part or {})).entries) for part in (train, test))
@@ -66,7 +66,7 @@ def compare(
     with tqdm(total=count, desc="pairs × folds", disable=None if progress else True) as bar:
         for training, testing in splits:
             if leaked := {e.group for e in training} & {e.group for e in testing}:
-                raise ValueError(f"group {min(map(str, leaked))} is in both train and test; use 2 folds or more")
+                raise InputError(f"group {min(map(str, leaked))} is in both train and test; use 2 folds or more")
             if seconds is not None:
                 training = _first_seconds(training, seconds, clip)
             judge = cache(Judge)
@@ -121,7 +121,7 @@ def _pairs(
         own = [entry for entry in training if entry.speaker == speaker and str(entry.group) in halves[half]]
         unseen = [entry for entry in testing if entry.speaker == speaker]
         if not own or not unseen:
-            raise ValueError(
+            raise InputError(
                 f"{speaker} has nothing to {'test' if own else 'train'} on in one fold; it needs more groups"
             )
         fitted = Frames.join(speaker, map(clip, own))
@@ -130,7 +130,7 @@ def _pairs(
     for first, second in itertools.combinations(speakers, 2):
         fit_pair, test_pair = map(SpeakerPair, frames(first, 0), frames(second, len(halves) - 1))
         if test_pair.pairing.kind != BY_TEXT:
-            raise ValueError(f"{first} and {second} share no item in one test fold, so there is nothing to score on")
+            raise InputError(f"{first} and {second} share no item in one test fold, so there is nothing to score on")
         yield fit_pair, test_pair
         yield fit_pair.reversed(), test_pair.reversed()
 

@@ -10,11 +10,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from artnorm_torch.checks import placement
+from artnorm_torch.checks.mistracks import find_mistracks
 from artnorm_torch.data.corpus import Corpus, Entry, Utterance, entry_name, fault_line
 from artnorm_torch.data.markers import articulators, common_name
-from artnorm_torch.data.mistracks import find_mistracks
 from artnorm_torch.data.track import Track
-from artnorm_torch.evaluation import placement
+from artnorm_torch.errors import InputError
 
 LENGTH_TOLERANCE = 0.1  # seconds between the ends of the audio and the track
 MUCH_MISSING = 0.2  # of a marker's frames
@@ -64,7 +65,7 @@ def inspect_corpus(corpus: Corpus) -> Inspection:
         for entry in (entry for entry in corpus.entries if entry.speaker == speaker):
             try:
                 utterance = entry.read()
-            except (ValueError, OSError) as error:
+            except (InputError, OSError) as error:
                 found.problems.append(Problem(speaker, "unreadable", fault_line(entry, error)))
                 continue
             tracks[entry], renamed = utterance.track, renamed or (utterance.tags or {}).get("renamed", "")
@@ -73,7 +74,7 @@ def inspect_corpus(corpus: Corpus) -> Inspection:
             layouts[speaker] = _inspect_speaker(found, speaker, facts.sex, facts.palate, tracks, renamed)
     if not found.utterances:
         others = f" (and {len(found.problems) - 1} more cannot be read)" if len(found.problems) > 1 else ""
-        raise ValueError(found.problems[0].detail + others)
+        raise InputError(found.problems[0].detail + others)
     found.problems += [Problem(*fault) for fault in placement.unlike_others(layouts)]
     found.problems += _audio_problems(found.utterances)
     return found

@@ -5,6 +5,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from artnorm_torch.errors import InputError
+
 BLOCK = 64
 
 
@@ -13,7 +15,7 @@ def inverse_sums_triton(
 ) -> Tensor:
     """What `inverse_sums` gives over all units, in float32."""
     if not (queries.is_cuda or triton.knobs.runtime.interpret):
-        raise ValueError(f"the fused kernel needs a CUDA device, not {queries.device}; use fused=False")
+        raise InputError(f"the fused kernel needs a CUDA device, not {queries.device}; use fused=False")
     if per_unit:  # the weights are symmetric in queries and units
         queries, units, gate = units, queries, gate and (gate[1], gate[0])
     result = terms.new_empty(len(queries), terms.shape[1])

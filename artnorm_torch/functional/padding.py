@@ -1,12 +1,13 @@
 """Padded batches of sequences."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
+
+from artnorm_torch.errors import InputError
 
 PIECES_KEPT = 16  # with more, the backward pass computes each piece again, and nothing is kept for it
 
@@ -17,12 +18,12 @@ def checked_lengths(batch: Tensor, lengths: Tensor | None) -> Tensor:
         return torch.full((batch.shape[0],), batch.shape[1], device=batch.device)
     lengths = torch.as_tensor(lengths)
     if lengths.is_floating_point():
-        raise ValueError(f"lengths must be whole numbers of samples or frames, not {lengths.dtype}")
+        raise InputError(f"lengths must be whole numbers of samples or frames, not {lengths.dtype}")
     if lengths.shape != batch.shape[:1]:
-        raise ValueError(f"lengths must have shape ({batch.shape[0]},) like the batch, not {tuple(lengths.shape)}")
+        raise InputError(f"lengths must have shape ({batch.shape[0]},) like the batch, not {tuple(lengths.shape)}")
     readable = not torch.compiler.is_compiling() and type(lengths) is Tensor and lengths.is_cpu
     if readable and ((lengths < 0) | (lengths > batch.shape[1])).any():
-        raise ValueError(f"lengths must lie between 0 and the padded length, {batch.shape[1]}")
+        raise InputError(f"lengths must lie between 0 and the padded length, {batch.shape[1]}")
     return lengths
 
 
@@ -48,10 +49,3 @@ def in_pieces(function: Callable[[Tensor], Tensor], batch: Tensor, size: int, ov
     if len(starts) > PIECES_KEPT and torch.is_grad_enabled():
         function = partial(checkpoint, function, use_reentrant=False, preserve_rng_state=False)
     return torch.cat([function(batch[:, start : start + size + overlap]) for start in starts], 1)
-
-
-def full_precision(tensor: Tensor) -> AbstractContextManager[object]:
-    """Suspend autocast on `tensor`'s device: spectra overflow half precision, and distances cancel in it."""
-    kind = tensor.device.type
-    casting = kind != "meta" and torch.is_autocast_enabled(kind)
-    return torch.autocast(kind, enabled=False) if casting else nullcontext()

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from artnorm_torch.errors import InputError
+
 PERIODS = 16  # a window's length, in periods of the cutoff
 FREQUENCIES = 20  # more than a window has harmonics, so that a fit need not be periodic
 MAX_OVERSAMPLING = 1000  # frames in a period of the cutoff
@@ -30,16 +32,16 @@ class Band:
 
     def __post_init__(self) -> None:
         if not 0 < self.frame_rate < math.inf:
-            raise ValueError(f"frame_rate must be a positive number of frames a second, not {self.frame_rate}")
+            raise InputError(f"frame_rate must be a positive number of frames a second, not {self.frame_rate}")
         if self.cutoff_hz >= self.frame_rate / 2:
-            raise ValueError(
+            raise InputError(
                 f"cutoff_hz={self.cutoff_hz:g} must be below the Nyquist frequency, {self.frame_rate / 2:g} Hz "
                 f"at {self.frame_rate:g} frames a second"
             )
         if not self.cutoff_hz >= (lowest := self.frame_rate / MAX_OVERSAMPLING):
-            raise ValueError(f"cutoff_hz={self.cutoff_hz:g} must be at least {lowest:g} Hz at this frame rate")
+            raise InputError(f"cutoff_hz={self.cutoff_hz:g} must be at least {lowest:g} Hz at this frame rate")
         if self.knee_hz is not None and not self.knee_hz > 0:
-            raise ValueError(f"knee_hz must be positive, not {self.knee_hz}")
+            raise InputError(f"knee_hz must be positive, not {self.knee_hz}")
 
     @property
     def hop(self) -> int:

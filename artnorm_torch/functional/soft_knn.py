@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from artnorm_torch.errors import InputError
 from artnorm_torch.functional.inverse_sums import inverse_sums, with_ones
 
 
@@ -28,7 +29,7 @@ def soft_knn(
     sums: Callable[..., Tensor]
     if fused:
         if neighbours is not None or work != torch.float32:
-            raise ValueError("the fused kernel works in float32 on all units; use fused=False")
+            raise InputError("the fused kernel works in float32 on all units; use fused=False")
         from artnorm_torch.functional.inverse_sums_triton import inverse_sums_triton as sums
     else:
         sums = partial(inverse_sums, neighbours=neighbours)

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import torch
 from tqdm import tqdm
 
-from artnorm_torch.data.audio_lists import Segment, list_segments
-from artnorm_torch.data.export import check_outputs
-from artnorm_torch.data.files import expanded
+from artnorm_torch.data.corpora.audio_lists import Segment, list_segments
+from artnorm_torch.data.corpora.outputs import check_outputs
+from artnorm_torch.data.files.disk import expanded
+from artnorm_torch.errors import InputError
 from artnorm_torch.integrations.feature_folder import DESCRIPTION, INDEX, FeatureFolder, file_digest
 from artnorm_torch.integrations.features import AsrFeatures
 
@@ -31,7 +32,7 @@ class Extraction:
     def trying(self) -> Iterator[None]:
         try:
             yield
-        except (ValueError, OSError) as error:
+        except (InputError, OSError) as error:
             self.faults.append(str(error))
 
 
@@ -58,7 +59,7 @@ def extract_features(
         protected: files that, like the audio and the manifest, are never replaced.
     """
     if type(batch_seconds) not in (int, float) or not batch_seconds > 0:
-        raise ValueError(f"batch_seconds must be a positive number, not {batch_seconds!r}")
+        raise InputError(f"batch_seconds must be a positive number, not {batch_seconds!r}")
     segments, folder, result = list_segments(audio), FeatureFolder(expanded(output)), Extraction()
     _check_outputs(segments, folder, [expanded(audio), *protected])
     with folder.opened(_description(features), overwrite):
@@ -101,7 +102,7 @@ def _plan(segments: Sequence[Segment], folder: FeatureFolder, overwrite: bool, r
         is_own = record and (record.audio == str(segment.audio) or record.audio_digest == digest)
         if not is_own and not overwrite and output.exists():
             cause = f"was made from {record.audio}, not {segment.audio}" if record else "exists"
-            raise ValueError(f"{output} {cause}; choose another output folder, or give overwrite=true")
+            raise InputError(f"{output} {cause}; choose another output folder, or give overwrite=true")
     for segment, digest in digests.items():
         if folder.holds(segment, digest):
             result.kept += 1

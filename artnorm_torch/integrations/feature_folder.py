@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from artnorm_torch.data.audio_lists import Segment
-from artnorm_torch.data.files import reading, writing
-from artnorm_torch.data.tables import write_table
+from artnorm_torch.data.corpora.audio_lists import Segment
+from artnorm_torch.data.files.disk import reading, writing
+from artnorm_torch.data.files.tables import write_table
+from artnorm_torch.errors import InputError
 
 DESCRIPTION, INDEX, LEDGER, LOCK = "features.json", "index.csv", "features.ledger", ".lock"
 
@@ -110,11 +111,11 @@ class FeatureFolder:
             return
         remedy = "choose another output folder, or give overwrite=true"
         if not overwrite and any(self.output(name).exists() for name in self.records):
-            raise ValueError(f"{self.path} holds features from another front end or other options; {remedy}")
+            raise InputError(f"{self.path} holds features from another front end or other options; {remedy}")
         if not overwrite and not (self.path / LEDGER).exists():
             for name in (DESCRIPTION, INDEX):
                 if (self.path / name).exists():
-                    raise ValueError(f"{self.path / name} exists; {remedy}")
+                    raise InputError(f"{self.path / name} exists; {remedy}")
         for stale in (self.path / INDEX, *map(self.output, self.records)):
             stale.unlink(missing_ok=True)
         self.records = {}

@@ -7,9 +7,11 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from artnorm_torch.data.audio import resample_audio
-from artnorm_torch.data.features import LogMels
-from artnorm_torch.functional.padding import checked_lengths, frames_at, full_precision, inside
+from artnorm_torch.data.files.audio import resample_audio
+from artnorm_torch.errors import InputError
+from artnorm_torch.features.spectra import LogMels
+from artnorm_torch.functional.devices import full_precision
+from artnorm_torch.functional.padding import checked_lengths, frames_at, inside
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend
 from artnorm_torch.storage import load
 
@@ -43,11 +45,11 @@ class AsrFeatures(nn.Module):
     ) -> None:
         super().__init__()
         if type(filterbanks) is not int or not 0 <= filterbanks <= MAX_FILTERBANKS:
-            raise ValueError(f"filterbanks is a number of channels from 0 to {MAX_FILTERBANKS}, not {filterbanks!r}")
+            raise InputError(f"filterbanks is a number of channels from 0 to {MAX_FILTERBANKS}, not {filterbanks!r}")
         if frame_rate is not None and not (type(frame_rate) in (int, float) and 1 <= frame_rate <= 1000):
-            raise ValueError(f"frame_rate is a number of frames a second from 1 to 1000, not {frame_rate!r}")
+            raise InputError(f"frame_rate is a number of frames a second from 1 to 1000, not {frame_rate!r}")
         if not isinstance(normalize, bool):
-            raise ValueError(f"normalize is true or false, not {normalize!r}")
+            raise InputError(f"normalize is true or false, not {normalize!r}")
         self.frontend = deepcopy(_opened(frontend)).requires_grad_(False) if freeze else _opened(frontend)
         fitted_rate = self.frontend.sample_rate
         self.sample_rate = sample_rate or fitted_rate
@@ -85,7 +87,7 @@ def _opened(source: FrontendSource) -> ArticulatoryFrontend:
     frontend = load(source) if isinstance(source, str | PathLike) else source
     if not isinstance(frontend, ArticulatoryFrontend):
         holder = f"{source}: it holds" if frontend is not source else "this is"
-        raise ValueError(f"{holder} a {type(frontend).__name__}, not a front end from fit_frontend or artnorm invert")
+        raise InputError(f"{holder} a {type(frontend).__name__}, not a front end from fit_frontend or artnorm invert")
     return frontend
 
 

@@ -8,7 +8,8 @@ import torch
 from lhotse.features.base import FeatureExtractor, register_extractor
 from torch import Tensor
 
-from artnorm_torch.data.audio import resample_audio
+from artnorm_torch.data.files.audio import resample_audio
+from artnorm_torch.errors import InputError
 from artnorm_torch.integrations.features import AsrFeatures
 
 
@@ -39,7 +40,7 @@ class LhotseExtractor(FeatureExtractor):
 
     def __init__(self, config: LhotseConfig | None = None) -> None:
         if config is None:  # Lhotse builds an extractor with no config in order to mix stored features
-            raise ValueError("give a LhotseConfig; stored paths cannot be mixed, so mix cuts before extracting them")
+            raise InputError("give a LhotseConfig; stored paths cannot be mixed, so mix cuts before extracting them")
         super().__init__(config)
         options = asdict(config)
         device = options.pop("device")

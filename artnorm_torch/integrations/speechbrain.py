@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from artnorm_torch.errors import InputError
 from artnorm_torch.integrations.features import AsrFeatures, FrontendSource
 
 
@@ -20,5 +21,5 @@ class SpeechBrainFeatures(nn.Module):
     def forward(self, wav: Tensor, wav_lens: Tensor | None = None) -> Tensor:
         """`wav` (B, samples) and its relative lengths to (B, T, dims). Without them, padding counts as silence."""
         if wav_lens is not None and not wav_lens.is_floating_point():
-            raise ValueError("wav_lens are relative in SpeechBrain: floats from 0 to 1, not numbers of samples")
+            raise InputError("wav_lens are relative in SpeechBrain: floats from 0 to 1, not numbers of samples")
         return self.features(wav, None if wav_lens is None else (wav_lens * wav.shape[1]).round().long())[0]

@@ -1,7 +1,7 @@
 """Articulation from audio alone (MIMICRI)."""
 
-from artnorm_torch.data.features import MFCC
-from artnorm_torch.data.pretrained import PretrainedFeatures
+from artnorm_torch.features.pretrained import PretrainedFeatures
+from artnorm_torch.features.spectra import MFCC
 from artnorm_torch.inversion.calibration import MarkerHead, MarkerTracker, calibrate
 from artnorm_torch.inversion.codebook import Codebook
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend, fit_frontend

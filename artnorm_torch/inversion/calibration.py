@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from artnorm_torch.data.audio import as_floats, resample_audio
 from artnorm_torch.data.corpus import Utterance
-from artnorm_torch.data.features import device_of
+from artnorm_torch.data.files.audio import as_floats, resample_audio
 from artnorm_torch.data.markers import articulators
 from artnorm_torch.data.track import Track
+from artnorm_torch.errors import InputError
+from artnorm_torch.functional.devices import device_of, full_precision
 from artnorm_torch.functional.metrics import covariance, spread
-from artnorm_torch.functional.padding import checked_lengths, frames_at, full_precision, inside
+from artnorm_torch.functional.padding import checked_lengths, frames_at, inside
 from artnorm_torch.functional.ridge import fill_gaps
 from artnorm_torch.functional.smoothing import smooth_path
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend
@@ -104,7 +105,7 @@ def measured_markers(utterances: Iterable[Utterance]) -> tuple[str, ...]:
         present = track.positions.isfinite().all(2).any(0).tolist()
         measured |= {name for name, there in zip(track.markers, present, strict=True) if there}
     if not names or not (markers := articulators(n for n in names[0] if n in measured.intersection(*names))):
-        raise ValueError("there are no utterances, or they share no measured marker")
+        raise InputError("there are no utterances, or they share no measured marker")
     return markers
 
 
@@ -113,7 +114,7 @@ def joined(examples: Iterable[Example], offset_weight: float) -> Example:
     measured = [example.measured(offset_weight) for example in examples]
     inputs, positions = (torch.cat(side).double() for side in zip(*measured, strict=True))
     if len(inputs) < 2 * FOLDS:
-        raise ValueError(f"the tracks and the audio overlap in only {len(inputs)} frames")
+        raise InputError(f"the tracks and the audio overlap in only {len(inputs)} frames")
     return Example(inputs - inputs.mean(0), fill_gaps(positions - positions.nanmean(0), covariance(positions)))
 
 
@@ -195,7 +196,7 @@ def _check_one_space(examples: list[Example], speakers: list[str]) -> None:
     }
     for name, centre in centres.items():
         if (distance := (centre - centres[speakers[0]]).view(-1, 2).norm(dim=1).nanmean()) > SAME_SPACE_MM:
-            raise ValueError(
+            raise InputError(
                 f"the markers of {speakers[0]} and {name} lie {distance:.0f} mm apart: calibrate on one speaker, "
                 "or normalize the tracks into one space first (fit_speaker_space)"
             )

@@ -6,8 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from artnorm_torch.errors import InputError
+from artnorm_torch.functional.devices import full_precision
 from artnorm_torch.functional.kmeans import kmeans, nearest
-from artnorm_torch.functional.padding import full_precision, in_pieces
+from artnorm_torch.functional.padding import in_pieces
 from artnorm_torch.inversion.options import FitOptions
 
 MIN_VARIANCE = 1e-5  # of a cell, in a map of unit variance
@@ -116,9 +118,9 @@ class Codebook(nn.Module):
     def standardize(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """`features` (..., D) standardized, with 0 where they are missing or out of reach, and which are not (...)."""
         if not self.cells:
-            raise ValueError("the model is not fitted yet: call fit first")
+            raise InputError("the model is not fitted yet: call fit first")
         if features.shape[-1] != self.centre.shape[0]:
-            raise ValueError(f"the model was fitted on {len(self.centre)} features a frame, not {features.shape[-1]}")
+            raise InputError(f"the model was fitted on {len(self.centre)} features a frame, not {features.shape[-1]}")
         points = (features - self.centre).to(self.centre.dtype)
         distances = (points.detach() / self.scale).norm(dim=-1)
         seen = distances.isfinite() & (distances <= self.reach)
@@ -184,7 +186,7 @@ def take_saved_shapes(module: nn.Module, state: dict[str, Tensor], prefix: str, 
     for name, tensor in (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)):
         saved = state.get(prefix + name, tensor)
         if name == "means" and saved.numel() and saved.shape[1] != module.dims:
-            raise ValueError(f"the saved map has {saved.shape[1]} dimensions, not {module.dims}")
+            raise InputError(f"the saved map has {saved.shape[1]} dimensions, not {module.dims}")
         if saved.shape != tensor.shape:
             tensor.data = torch.empty_like(saved, device=tensor.device)
 

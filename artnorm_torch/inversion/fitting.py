@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from artnorm_torch.functional.padding import full_precision
+from artnorm_torch.errors import InputError
+from artnorm_torch.functional.devices import full_precision
 from artnorm_torch.functional.smoothing import Smoother
 from artnorm_torch.inversion.clips import Clip, batches, collate, draw
 from artnorm_torch.inversion.codebook import MIN_VARIANCE
@@ -41,7 +42,7 @@ class MimicriFit:
         frames = torch.cat([clip.load(False)[0] for clip in self.sample]) if drawn else torch.empty(0, 0)
         frames = frames[frames.isfinite().all(1)]
         if not frames.numel():
-            raise ValueError("there is nothing to fit: the data is empty, or every frame holds a NaN")
+            raise InputError("there is nothing to fit: the data is empty, or every frame holds a NaN")
         self.sample_size = len(frames)
         generator = torch.Generator().manual_seed(self.options.seed)
         self.frames = frames[torch.randperm(len(frames), generator=generator)[: 4 * BATCH_FRAMES]]

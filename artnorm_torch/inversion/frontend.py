@@ -10,30 +10,22 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from artnorm_torch.data.audio import audio_length, find_audio, read_audio, resample_audio
-from artnorm_torch.data.choices import check_known
-from artnorm_torch.data.features import MFCC, device_of
-from artnorm_torch.data.files import expanded
-from artnorm_torch.data.perturbation import PERTURBATIONS, perturb
-from artnorm_torch.data.pretrained import PretrainedFeatures
+from artnorm_torch.data.files.audio import audio_length, find_audio, read_audio, resample_audio
+from artnorm_torch.data.files.disk import expanded
+from artnorm_torch.errors import InputError, check_known
+from artnorm_torch.features.names import named_features
+from artnorm_torch.features.perturbation import PERTURBATIONS, perturb
+from artnorm_torch.functional.devices import device_of
 from artnorm_torch.functional.padding import checked_lengths
 from artnorm_torch.inversion.clips import CLIP_FRAMES, Clip, spans
 from artnorm_torch.inversion.fitting import MimicriFit
 from artnorm_torch.inversion.mimicri import Mimicri
 
-Features = MFCC | PretrainedFeatures
+Features = Any
 Recording = Tensor | str | Path | Callable[[], Tensor]
 
 # Chosen on validation sentences; see docs/inversion-results.md.
 SPEECH_OPTIONS = {"cutoff_hz": 8.0, "knee_hz": 1.5, "outlier_distance": None}
-MFCC_OPTIONS = {
-    "kind": "soft",
-    "softness": 1.0,
-    "scaling": "shared",
-    "ridge": 0.03,
-    "invariance": {"pitch": 1.5, "loudness": 1.0},
-}
-PRETRAINED_OPTIONS = {"kind": "linear", "cells": 1, "ridge": 0.1, "invariance": {"context": 4.0, "direction": 1.0}}
 
 
 class ArticulatoryFrontend(nn.Module):
@@ -45,7 +37,7 @@ class ArticulatoryFrontend(nn.Module):
     def __init__(self, features: Features, mimicri: Mimicri) -> None:
         super().__init__()
         if abs(features.frame_rate - mimicri.frame_rate) > 1e-6:
-            raise ValueError(f"the features have {features.frame_rate:g} frames a second, not {mimicri.frame_rate:g}")
+            raise InputError(f"the features have {features.frame_rate:g} frames a second, not {mimicri.frame_rate:g}")
         self.features, self.mimicri = features, mimicri
 
     def arguments(self) -> dict[str, Any]:
@@ -66,7 +58,7 @@ class ArticulatoryFrontend(nn.Module):
     def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """`waveforms` (B, samples) at `sample_rate` to paths (B, T, dims), which are 0 in the padding, and lengths."""
         if waveforms.ndim != 2 or not waveforms.is_floating_point():
-            raise ValueError(
+            raise InputError(
                 f"waveforms must be floats of shape (batch, samples), not {waveforms.dtype} {tuple(waveforms.shape)}"
             )
         return self.mimicri(*self.features(waveforms, checked_lengths(waveforms, lengths)))
@@ -96,7 +88,7 @@ def prepare_frontend(
     audio: Iterable[Recording] | str | Path,
     sample_rate: int,
     dims: int = 12,
-    features: str | Path | Features = "mfcc",
+    features: Features = "mfcc",
     layer: int | Sequence[int] | None = None,
     device: str | torch.device | None = None,
     **options: Any,
@@ -108,15 +100,11 @@ def prepare_frontend(
         device: where to fit. By default, where the features are: the CPU, unless they were given as a module.
         options: any of `Mimicri`'s, to replace the defaults for speech.
     """
-    if features == "mfcc":
-        if layer is not None:
-            raise ValueError("layer is for pretrained models: MFCCs have none")
-        features = MFCC(sample_rate, coefficients=20, top_hz=8000)
-    elif isinstance(features, str | Path):
-        features = PretrainedFeatures(features, 4 if layer is None else layer, sample_rate)
+    if isinstance(features, str | Path):
+        features = named_features(features, layer, sample_rate)
     if features.sample_rate != sample_rate:
-        raise ValueError(f"the features take audio at {features.sample_rate} Hz, not {sample_rate}")
-    options = {**SPEECH_OPTIONS, **(MFCC_OPTIONS if isinstance(features, MFCC) else PRETRAINED_OPTIONS), **options}
+        raise InputError(f"the features take audio at {features.sample_rate} Hz, not {sample_rate}")
+    options = {**SPEECH_OPTIONS, **getattr(features, "fit_defaults", {}), **options}
     frontend = ArticulatoryFrontend(features, Mimicri(dims, frame_rate=features.frame_rate, **options)).to(device)
     chosen = frontend.mimicri.options
     return frontend, MimicriFit(frontend.mimicri, AudioClips(audio, features, list(chosen.invariance), chosen.seed))
@@ -131,7 +119,7 @@ class AudioClips:
         if isinstance(audio, str | Path):
             audio = [audio] if expanded(audio).is_file() else find_audio(audio)
         if isinstance(audio, Iterator):
-            raise ValueError("audio is read more than once, so give a list or another re-iterable, not a generator")
+            raise InputError("audio is read more than once, so give a list or another re-iterable, not a generator")
         check_known("perturbation", perturbations, PERTURBATIONS)
         self.audio, self.features, self.perturbations, self.seed = audio, features, perturbations, seed
 
@@ -170,7 +158,7 @@ class AudioClips:
 def _mono(recording: Any) -> Tensor:
     waveform = torch.as_tensor(recording() if callable(recording) else recording)
     if waveform.ndim != 1 or not waveform.is_floating_point():
-        raise ValueError(
+        raise InputError(
             f"a recording must be floats of shape (samples,), not {waveform.dtype} {tuple(waveform.shape)}"
         )
     return waveform

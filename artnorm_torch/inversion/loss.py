@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from artnorm_torch.errors import InputError
 from artnorm_torch.functional.padding import checked_lengths, inside
 from artnorm_torch.functional.smoothing import Band, Smoother
 
@@ -101,7 +102,7 @@ class SmoothnessLoss(nn.Module):
     def forward(self, means: Tensor, lengths: Tensor | None = None, variances: Tensor | None = None) -> Tensor:
         """The loss of `means` (B, T, d), NaN where missing. `variances` (B, T) are in units of the whitened means."""
         if means.ndim != 3:
-            raise ValueError(f"means must have shape (batch, frames, dims), not {tuple(means.shape)}")
+            raise InputError(f"means must have shape (batch, frames, dims), not {tuple(means.shape)}")
         seen = inside(means, checked_lengths(means, lengths)) & means.isfinite().all(-1)
         precisions = seen / (EQUAL_VARIANCE if variances is None else torch.where(seen, variances, 1))
         statistics = Statistics.of_values(torch.where(seen[..., None], means, 0), precisions, self.band)

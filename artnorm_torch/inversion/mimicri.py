@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from artnorm_torch.data.choices import check_known
+from artnorm_torch.errors import InputError, check_known
 from artnorm_torch.functional.padding import checked_lengths, inside
 from artnorm_torch.functional.smoothing import Band, smooth_path
 from artnorm_torch.inversion.clips import clips_of
@@ -46,7 +46,7 @@ class Mimicri(nn.Module):
         super().__init__()
         dims, cutoff_hz, frame_rate, knee_hz = map(plain, (dims, cutoff_hz, frame_rate, knee_hz))
         if not isinstance(dims, int) or not 1 <= dims <= 1024:
-            raise ValueError(f"dims must be a whole number from 1 to 1024, not {dims!r}")
+            raise InputError(f"dims must be a whole number from 1 to 1024, not {dims!r}")
         check_known("option", options, [field.name for field in fields(FitOptions)])
         self.dims, self.cutoff_hz, self.frame_rate = dims, cutoff_hz, frame_rate
         self.band, self.options = Band(cutoff_hz, frame_rate, knee_hz), FitOptions(**options)
@@ -64,13 +64,13 @@ class Mimicri(nn.Module):
     def suggested_dims(self) -> int:
         """How many dimensions come before the largest proportional rise in roughness, `1 − eigenvalue`."""
         if len(self.eigenvalues) < 2:
-            raise ValueError("there are no eigenvalues to compare: the model needs a closed-form fit on varied data")
+            raise InputError("there are no eigenvalues to compare: the model needs a closed-form fit on varied data")
         return int((1 - self.eigenvalues).clamp(min=1e-6).log().diff().argmax()) + 1
 
     def fit(self, features: Tensor, lengths: Tensor | None = None) -> "Mimicri":
         """Fit to `features` (B, T, D), NaN where missing, on their device. Returns itself, in eval mode."""
         if self.options.invariance:
-            raise ValueError("invariance needs audio to perturb: use fit_frontend")
+            raise InputError("invariance needs audio to perturb: use fit_frontend")
         features = _checked(features).detach()
         features = features.to(torch.promote_types(features.dtype, torch.float32))
         MimicriFit(self, clips_of(features, checked_lengths(features, lengths))).run()
@@ -90,5 +90,5 @@ class Mimicri(nn.Module):
 def _checked(features: Tensor) -> Tensor:
     features = torch.as_tensor(features)
     if features.ndim != 3:
-        raise ValueError(f"features must have shape (batch, frames, features), not {tuple(features.shape)}")
+        raise InputError(f"features must have shape (batch, frames, features), not {tuple(features.shape)}")
     return features

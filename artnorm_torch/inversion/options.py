@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from artnorm_torch.errors import InputError
+
 AUTO_CELLS = {"hard": 256, "soft": 512, "linear": 64}
 AUTO_UNKNOWNS, MAX_UNKNOWNS = 1024, 5000  # in each dimension; the solve is cubic in them
 FRAMES_PER_UNKNOWN = 10
@@ -60,21 +62,21 @@ class FitOptions:
             object.__setattr__(self, name, plain(value))
         for name, allowed in CHOICES.items():
             if getattr(self, name) not in allowed:
-                raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}")
+                raise InputError(f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}")
         if self.cells != "auto" and not (isinstance(self.cells, int) and self.cells > 0):
-            raise ValueError(f"cells must be 'auto' or a positive whole number, not {self.cells!r}")
+            raise InputError(f"cells must be 'auto' or a positive whole number, not {self.cells!r}")
         for name in ("steps", "seed"):
             if not (isinstance(value := getattr(self, name), int) and value >= 0):
-                raise ValueError(f"{name} must be a whole number, 0 or more, not {value!r}")
+                raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}")
         for name, least in LEAST.items():
             value = getattr(self, name)
             if value is not None and not (isinstance(value, int | float) and least <= value < math.inf):
-                raise ValueError(f"{name} must be a number, {least} or more, not {value!r}")
+                raise InputError(f"{name} must be a number, {least} or more, not {value!r}")
         weights = self.invariance.values() if isinstance(self.invariance, Mapping) else [None]
         if not all(isinstance(weight, int | float) and 0 <= weight < math.inf for weight in weights):
-            raise ValueError(f"invariance must map perturbations to weights of 0 or more, not {self.invariance!r}")
+            raise InputError(f"invariance must map perturbations to weights of 0 or more, not {self.invariance!r}")
         if self.start == "random" and not self.steps:
-            raise ValueError("a random start needs gradient steps: give steps, such as steps=500")
+            raise InputError("a random start needs gradient steps: give steps, such as steps=500")
 
     def layout(self, frames: int, features: int) -> tuple[str, int]:
         """The kind and number of cells for so many frames, each of so many features."""
@@ -84,9 +86,9 @@ class FitOptions:
                 kind = "soft"
             unknowns = self.cells + features * {"hard": 0, "soft": 1, "linear": self.cells}[kind]
             if unknowns > MAX_UNKNOWNS:
-                raise ValueError(f"{self.cells} {kind} cells make {unknowns} unknowns; the limit is {MAX_UNKNOWNS}")
+                raise InputError(f"{self.cells} {kind} cells make {unknowns} unknowns; the limit is {MAX_UNKNOWNS}")
             return kind, self.cells
         if features >= MAX_UNKNOWNS:
-            raise ValueError(f"{features} features a frame are too many; the limit is {MAX_UNKNOWNS - 1}")
+            raise InputError(f"{features} features a frame are too many; the limit is {MAX_UNKNOWNS - 1}")
         affordable = min(AUTO_UNKNOWNS, frames // FRAMES_PER_UNKNOWN) // (features + 1 if kind == "linear" else 1)
         return kind, max(1, min(AUTO_CELLS[kind], affordable))

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from artnorm_torch.data.features import MFCC, WINDOW_SECONDS
+from artnorm_torch.errors import InputError
+from artnorm_torch.features.spectra import MFCC, WINDOW_SECONDS
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend
 
 
@@ -20,9 +21,9 @@ class FrontendStream:
 
     def __init__(self, frontend: ArticulatoryFrontend, look_ahead: float = 0.25) -> None:
         if not isinstance(frontend.features, MFCC):
-            raise ValueError("only an MFCC front end can stream: a pretrained model attends to the whole utterance")
+            raise InputError("only an MFCC front end can stream: a pretrained model attends to the whole utterance")
         if not WINDOW_SECONDS <= look_ahead < math.inf:
-            raise ValueError(f"look_ahead must be at least {WINDOW_SECONDS} s, the analysis window, not {look_ahead}")
+            raise InputError(f"look_ahead must be at least {WINDOW_SECONDS} s, the analysis window, not {look_ahead}")
         self.frontend, self.hop = frontend, frontend.features.hop
         self.ahead = round(look_ahead * frontend.sample_rate)
         self._reset()
@@ -30,7 +31,7 @@ class FrontendStream:
     def push(self, chunk: Tensor) -> Tensor:
         """Take the next samples (samples,), and return the frames (N, dims) that are now due; N may be 0."""
         if chunk.ndim != 1 or not chunk.is_floating_point():
-            raise ValueError(f"a chunk must be floats of shape (samples,), not {chunk.dtype} {tuple(chunk.shape)}")
+            raise InputError(f"a chunk must be floats of shape (samples,), not {chunk.dtype} {tuple(chunk.shape)}")
         self.audio = torch.cat([self.audio, chunk.detach().to(self.audio)])
         return self._emit((len(self.audio) - self.ahead) // self.hop + 1)
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from artnorm_torch.data.choices import check_known
 from artnorm_torch.data.corpus import Corpus
+from artnorm_torch.errors import check_known
 from artnorm_torch.normalization import starts
 from artnorm_torch.normalization.frames import Frames
 from artnorm_torch.normalization.normalizer import Normalizer

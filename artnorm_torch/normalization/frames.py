@@ -9,11 +9,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from artnorm_torch.checks.mistracks import find_mistracks
 from artnorm_torch.data.corpus import Corpus, Utterance
-from artnorm_torch.data.features import MFCC
 from artnorm_torch.data.markers import articulators
-from artnorm_torch.data.mistracks import find_mistracks
 from artnorm_torch.data.track import CLOCK_TOLERANCE, Track
+from artnorm_torch.errors import InputError
+from artnorm_torch.features.spectra import MFCC
 from artnorm_torch.functional.metrics import spread
 from artnorm_torch.normalization.options import Options
 from artnorm_torch.normalization.synthesizer import SoftKNNSynthesizer
@@ -109,7 +110,7 @@ class Frames:
             positions[spans[-1].start : stop] = track.positions if track.markers == names else track.matched(names)
         positions[~positions.isfinite().all(-1)] = torch.nan
         if positions.isnan().all():
-            raise ValueError(
+            raise InputError(
                 f"{speaker} has no usable frame: every marker is missing, or tracks and audio do not overlap"
             )
         mistracks = find_mistracks(positions, training.positions if training else None)
@@ -138,7 +139,7 @@ class Frames:
     def synthesizer(self, options: Options) -> SoftKNNSynthesizer:
         """This speaker's synthesizer. Its units are found once, however many sources are fitted to it."""
         if not self.audible.any():
-            raise ValueError(f"synthesis needs the target's audio, and {self.speaker} has none")
+            raise InputError(f"synthesis needs the target's audio, and {self.speaker} has none")
         if options not in self._synthesizers:
             self._synthesizers[options] = SoftKNNSynthesizer.from_frames(
                 completed(self.positions), self.spectra, max_units=options.max_units, seed=options.seed

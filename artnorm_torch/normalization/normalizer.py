@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from artnorm_torch.data.mistracks import find_mistracks
+from artnorm_torch.checks.mistracks import find_mistracks
 from artnorm_torch.data.track import Track
+from artnorm_torch.errors import InputError
 from artnorm_torch.normalization.transforms import ClassicalProcrustes, Transform
 
 
@@ -51,7 +52,7 @@ class Normalizer(nn.Module):
         A mistracked sample is mapped like any other, but is not mixed into the other markers.
         """
         if not set(track.markers) & set(self.markers):
-            raise ValueError(
+            raise InputError(
                 f"no shared marker: the track has {', '.join(track.markers)}, not {', '.join(self.markers)}"
             )
         positions = track.matched(self.markers).to(self.transform.shift.device)
@@ -64,7 +65,7 @@ class Normalizer(nn.Module):
     def map_palate(self, outline: Tensor) -> Tensor:
         """Carry any points (..., 2) of the source's plane, such as a palate trace, into the target's."""
         if not isinstance(self.transform, ClassicalProcrustes):
-            raise ValueError(
+            raise InputError(
                 f"{self.method} moves each marker in its own way, so it is not defined at other points such as a "
                 "palate; use the target's own palate, or the classical method"
             )
@@ -72,7 +73,7 @@ class Normalizer(nn.Module):
 
     def _checked(self, positions: Tensor) -> Tensor:
         if positions.shape[-2:] != (len(self.markers), 2):
-            raise ValueError(
+            raise InputError(
                 f"expected positions (..., {len(self.markers)}, 2) of {', '.join(self.markers)}, "
                 f"got {tuple(positions.shape)}; apply_to matches a track's markers by name"
             )

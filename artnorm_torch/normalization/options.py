@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from artnorm_torch.errors import InputError
+
 
 @dataclass(frozen=True)
 class Options:
@@ -33,10 +35,10 @@ class Options:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if not isinstance(value, int | float) and not (value is None and name in ("ridge", "scale", "neighbours")):
-                raise ValueError(f"{name} must be a number, not {value!r}")
+                raise InputError(f"{name} must be a number, not {value!r}")
             if name in ("neighbours", "max_units", "seed") and isinstance(value, float):
-                raise ValueError(f"{name} must be a whole number, not {value}")
+                raise InputError(f"{name} must be a whole number, not {value}")
             if name not in ("acoustic_weight", "seed") and value is not None and not value > 0:
-                raise ValueError(f"{name} must be above 0, not {value}")
+                raise InputError(f"{name} must be above 0, not {value}")
         if not 0 <= self.acoustic_weight <= 1:
-            raise ValueError(f"acoustic_weight must lie between 0 and 1, not {self.acoustic_weight}")
+            raise InputError(f"acoustic_weight must lie between 0 and 1, not {self.acoustic_weight}")

@@ -2,6 +2,7 @@
 
 import torch
 
+from artnorm_torch.errors import InputError
 from artnorm_torch.functional.metrics import correlation
 from artnorm_torch.normalization.pairing import SpeakerPair
 from artnorm_torch.normalization.transforms import ClassicalProcrustes
@@ -17,9 +18,9 @@ def check_orientation(pair: SpeakerPair) -> None:
     backward, inverted = (correlation(source, target) < -0.5) & (extent > LEAST_EXTENT_MM)
     names = f"{pair.source.speaker} and {pair.target.speaker}"
     if backward:
-        raise ValueError(f"{names} face opposite ways: x must point forward for both, so read one with other axes")
+        raise InputError(f"{names} face opposite ways: x must point forward for both, so read one with other axes")
     # Heights vary more from one speaker to the next, so ask too that a mirror image fits far better.
     shapes = (source, source * torch.tensor([1, -1]))
     upright, mirrored = ((ClassicalProcrustes().fit(shape, target)(shape) - target).norm() for shape in shapes)
     if inverted and mirrored < 0.6 * upright:
-        raise ValueError(f"one of {names} is upside down: y must point up for both, so read one with other axes")
+        raise InputError(f"one of {names} is upside down: y must point up for both, so read one with other axes")

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from artnorm_torch.errors import InputError
 from artnorm_torch.functional.dtw import warping_path
 from artnorm_torch.normalization.frames import Frames, Span
 from artnorm_torch.normalization.options import Options
@@ -48,7 +49,7 @@ class SpeakerPair:
     def __post_init__(self) -> None:
         source, target = self.source, self.target
         if not (markers := [name for name in source.markers if name in target.markers]):
-            raise ValueError(
+            raise InputError(
                 f"{source.speaker} ({', '.join(source.markers)}) and {target.speaker} ({', '.join(target.markers)}) "
                 "have no shared marker; markers are matched by name"
             )
@@ -64,7 +65,7 @@ class SpeakerPair:
     def pairing(self) -> Pairing:
         """The same, for those who cannot do without."""
         if self.found is None:
-            raise ValueError(
+            raise InputError(
                 f"{self.source.speaker} and {self.target.speaker} share no item, and without audio from both their "
                 "frames cannot be paired; only shift and zscore need no pairs"
             )

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch.data.corpus import Corpus
+from artnorm_torch.errors import InputError
 from artnorm_torch.normalization.fitting import Fit, read_options
 from artnorm_torch.normalization.frames import Frames, Span
 from artnorm_torch.normalization.normalizer import Normalizer
@@ -56,7 +57,7 @@ class SpeakerSpace(nn.Module):
 
     def __getitem__(self, speaker: str) -> Normalizer:
         if speaker not in self.speakers:
-            raise ValueError(f"unknown speaker {speaker!r}; the space has {', '.join(self.speakers)}")
+            raise InputError(f"unknown speaker {speaker!r}; the space has {', '.join(self.speakers)}")
         normalizer = self.normalizers[self.speakers.index(speaker)]
         assert isinstance(normalizer, Normalizer)
         return normalizer
@@ -79,7 +80,7 @@ class SpeakerSpace(nn.Module):
     def prepare_newcomer(self, corpus: Corpus, speaker: str) -> Fit:
         """The fit that `add` runs."""
         if speaker in self.speakers:
-            raise ValueError(f"{speaker} is in the space already")
+            raise InputError(f"{speaker} is in the space already")
         positions = self.positions.cpu().float()
         clean = torch.zeros(positions.shape[:2], dtype=torch.bool)
         average = Frames(COMMON, self.markers, positions, self.mfccs.cpu().float(), self.spans, clean)
@@ -88,7 +89,7 @@ class SpeakerSpace(nn.Module):
 
     def _each(self, positions: Tensor, speakers: Sequence[str], inverse: bool) -> Tensor:
         if positions.ndim < 3 or len(positions) != len(speakers) or positions.shape[-2:] != (len(self.markers), 2):
-            raise ValueError(
+            raise InputError(
                 f"expected positions ({len(speakers)} speakers, ..., {len(self.markers)}, 2) of "
                 f"{', '.join(self.markers)}, got {tuple(positions.shape)}"
             )
@@ -106,9 +107,9 @@ class SpeakerSpace(nn.Module):
 def prepare_speaker_space(corpus: Corpus, method: str = "joint", **options: Any) -> tuple[SpeakerSpace, list[Fit]]:
     """The space at its start, and the fits that `fit_speaker_space` runs to finish its normalizers."""
     if method not in SPACE_METHODS:
-        raise ValueError(f"a speaker space takes the method {' or '.join(SPACE_METHODS)}, not {method!r}")
+        raise InputError(f"a speaker space takes the method {' or '.join(SPACE_METHODS)}, not {method!r}")
     if len(corpus.speakers) < 2:
-        raise ValueError(
+        raise InputError(
             f"a speaker space needs two speakers or more, and the corpus has only {next(iter(corpus.speakers))}"
         )
     settings = read_options(SPACE_DEFAULTS | options)

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from artnorm_torch.errors import InputError
 from artnorm_torch.functional.kmeans import kmeans
 from artnorm_torch.functional.metrics import spread
 from artnorm_torch.functional.soft_knn import soft_knn
@@ -36,13 +37,13 @@ class SoftKNNSynthesizer(nn.Module):
     def __init__(self, units: Tensor, features: Tensor, neighbours: int | None = None, fused: bool = False) -> None:
         super().__init__()
         if units.ndim != 3 or units.shape[2] != 2 or features.ndim != 2 or not 0 < len(units) == len(features):
-            raise ValueError(
+            raise InputError(
                 f"units (M, P, 2) need features (M, F), with M > 0; got {tuple(units.shape)}, {tuple(features.shape)}"
             )
         if not (units.isfinite().all() and features.isfinite().all()):
-            raise ValueError("units and features must be finite; from_frames leaves out frames with missing values")
+            raise InputError("units and features must be finite; from_frames leaves out frames with missing values")
         if neighbours is not None and neighbours < 1:
-            raise ValueError(f"neighbours must be at least 1, or None for all units, not {neighbours}")
+            raise InputError(f"neighbours must be at least 1, or None for all units, not {neighbours}")
         self.neighbours, self.fused = neighbours, fused
         for name, tensor in (("units", units), ("features", features)):
             if isinstance(tensor, nn.Parameter):
@@ -69,7 +70,7 @@ class SoftKNNSynthesizer(nn.Module):
         joined = torch.cat([positions.flatten(1), features], 1)
         joined = joined[joined.isfinite().all(1)]
         if not len(joined):
-            raise ValueError("the synthesizer needs frames that have audio and every marker, and there are none")
+            raise InputError("the synthesizer needs frames that have audio and every marker, and there are none")
         count = min(max(round(fraction * len(joined)), 2), max_units)
         joined = joined[:: max(1, len(joined) // (FRAMES_PER_UNIT * count))]
         mean, deviation = joined.mean(0), spread(joined)
@@ -83,7 +84,7 @@ class SoftKNNSynthesizer(nn.Module):
     def forward(self, positions: Tensor) -> Tensor:
         """`positions` (..., P, 2) to features (..., F), which are NaN for a frame with a missing marker."""
         if positions.shape[-2:] != self.mean.shape:
-            raise ValueError(f"expected positions (..., {len(self.mean)}, 2), got {tuple(positions.shape)}")
+            raise InputError(f"expected positions (..., {len(self.mean)}, 2), got {tuple(positions.shape)}")
         queries = ((positions - self.mean) / self.deviation).reshape(-1, self.mean.numel())
         missing = ~queries.detach().sum(1, keepdim=True).isfinite()
         units = ((self.units - self.mean) / self.deviation).flatten(1)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from artnorm_torch.errors import InputError
 from artnorm_torch.functional.metrics import covariance
 from artnorm_torch.functional.procrustes import procrustes, turn
 from artnorm_torch.functional.ridge import fill_gaps
@@ -145,5 +146,5 @@ def completed(positions: Tensor) -> Tensor:
 def _missing(positions: Tensor, shape: torch.Size) -> Tensor:
     """Which markers (..., P, 1) are missing from `positions`, whose last axes must be `shape`."""
     if positions.shape[-len(shape) :] != shape:
-        raise ValueError(f"expected positions (..., {', '.join(map(str, shape))}), got {tuple(positions.shape)}")
+        raise InputError(f"expected positions (..., {', '.join(map(str, shape))}), got {tuple(positions.shape)}")
     return ~(positions[..., :1] + positions[..., 1:]).detach().isfinite()

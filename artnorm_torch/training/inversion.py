@@ -7,10 +7,11 @@ import lightning
 import torch
 from torch import Tensor
 
-from artnorm_torch.evaluation.inversion_plots import plot_eigenvalues, plot_map
+from artnorm_torch.errors import InputError
 from artnorm_torch.inversion.clips import batches
 from artnorm_torch.inversion.fitting import BATCH_FRAMES, MimicriFit
 from artnorm_torch.inversion.loss import Statistics
+from artnorm_torch.plots.inversion import plot_eigenvalues, plot_map
 from artnorm_torch.training.trainer import Training
 
 
@@ -71,7 +72,7 @@ class MimicriRun(lightning.LightningModule):
             checkpoint["state_dict"]["model.codebook.centre"], self.model.codebook.centre.cpu(), atol=1e-4
         )
         if not same:
-            raise ValueError("cannot resume: the checkpoint is of other data, settings or number of devices")
+            raise InputError("cannot resume: the checkpoint is of other data, settings or number of devices")
         self.statistics, self.finished = (
             Statistics(*saved["statistics"]) if saved["statistics"] else None,
             saved["finished"],

@@ -11,11 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch.data.corpus import Corpus
-from artnorm_torch.evaluation.normalization_plots import plot_normalizer
+from artnorm_torch.errors import InputError
 from artnorm_torch.functional.metrics import movement
 from artnorm_torch.normalization.fitting import Fit
 from artnorm_torch.normalization.objectives import AcousticObjective, ArticulatoryObjective
 from artnorm_torch.normalization.transforms import AffineTransform, Transform
+from artnorm_torch.plots.normalization import plot_normalizer
 from artnorm_torch.training.board import log_settings, log_speech
 from artnorm_torch.training.trainer import Training
 
@@ -110,7 +111,7 @@ class NormalizerRun(lightning.LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if checkpoint.get("fingerprint") != self.fingerprint:
-            raise ValueError("cannot resume: the checkpoint is of other data, speakers or settings")
+            raise InputError("cannot resume: the checkpoint is of other data, speakers or settings")
         for fit, state in zip(self.fits, checkpoint["fit_optimizers"], strict=True):
             if fit.optimizer:
                 fit.optimizer.load_state_dict(state)
@@ -142,7 +143,7 @@ class NormalizerRun(lightning.LightningModule):
 def train_normalizers(fits: list[Fit], corpus: Corpus, training: Training) -> bool:
     """Do what each `fit.run()` does, under Lightning, and say whether all finished."""
     if training.trainer.num_devices * training.trainer.num_nodes > 1:
-        raise ValueError(
+        raise InputError(
             "a normalizer's steps use all its frames at once, so it trains on one device: trainer.devices=1"
         )
     training.run(run := NormalizerRun(fits, corpus), range(fits[0].options.steps))

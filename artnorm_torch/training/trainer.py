@@ -17,7 +17,8 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
-from artnorm_torch.data.files import expanded, reading, writing
+from artnorm_torch.data.files.disk import expanded, reading, writing
+from artnorm_torch.errors import InputError
 
 CHECKPOINT = "last.ckpt"
 
@@ -35,9 +36,9 @@ class SafeCheckpointIO(TorchCheckpointIO):
             try:
                 checkpoint = torch.load(path, map_location="cpu", weights_only=True)
             except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
-                raise ValueError("not a checkpoint of artnorm_torch, or damaged") from error
+                raise InputError("not a checkpoint of artnorm_torch, or damaged") from error
             if not isinstance(checkpoint, dict) or "pytorch-lightning_version" not in checkpoint:
-                raise ValueError(f"not a checkpoint; give the folder of the run, or its {CHECKPOINT}")
+                raise InputError(f"not a checkpoint; give the folder of the run, or its {CHECKPOINT}")
             return checkpoint
 
 
@@ -66,7 +67,7 @@ class Training:
             plugins.append(LightningEnvironment())
             rank_zero_only.rank = 0  # type: ignore[attr-defined]
         elif multiprocessing.current_process().name != "MainProcess":  # Lightning would start the whole sweep again
-            raise ValueError("each job of a parallel sweep trains on one device: give trainer.devices=1")
+            raise InputError("each job of a parallel sweep trains on one device: give trainer.devices=1")
         for name in ("lightning.pytorch", "lightning.fabric"):
             logging.getLogger(name).setLevel(logging.WARNING)
         try:
@@ -79,9 +80,9 @@ class Training:
                 logger=self.logger, callbacks=[checkpoints, *progress], plugins=plugins, **settings
             )
         except (MisconfigurationException, RuntimeError, TypeError, ValueError) as error:
-            raise ValueError(f"the trainer's settings cannot be used: {error}") from error
+            raise InputError(f"the trainer's settings cannot be used: {error}") from error
         if self.trainer.precision.endswith("16-true"):
-            raise ValueError(f"trainer.precision={self.trainer.precision} is too coarse for the fits' linear algebra")
+            raise InputError(f"trainer.precision={self.trainer.precision} is too coarse for the fits' linear algebra")
 
     @property
     def device(self) -> torch.device:
@@ -105,7 +106,7 @@ class Training:
             try:
                 self.trainer.fit(module, loader, ckpt_path=self.resume)
             except MisconfigurationException as error:
-                raise ValueError(f"the trainer's settings cannot be used: {error}") from error
+                raise InputError(f"the trainer's settings cannot be used: {error}") from error
             except SIGTERMException as error:  # it would end the program with the status of success
                 raise InterruptedError(f"terminated before the end. {self.how_to_resume}") from error
         self.trainer.save_checkpoint(self.folder / CHECKPOINT)

@@ -13,7 +13,7 @@ import torchaudio
 from benchmarks.case import Case
 
 import artnorm_torch as an
-from artnorm_torch.evaluation.inversion_simulations import polar, random_paths
+from artnorm_torch.evaluation.inversion.simulations import polar, random_paths
 from artnorm_torch.inversion import FrontendStream
 
 RATE = 16000

@@ -7,7 +7,7 @@ import soundfile
 import torch
 
 import artnorm_torch as an
-from artnorm_torch.data.sources import Source
+from artnorm_torch.data.corpora.sources import Source
 
 
 @pytest.fixture(scope="module")

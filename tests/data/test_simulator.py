@@ -4,7 +4,7 @@ import torch
 from scipy.signal import find_peaks
 
 import artnorm_torch as an
-from artnorm_torch.data.mistracks import find_mistracks
+from artnorm_torch.checks.mistracks import find_mistracks
 from artnorm_torch.data.simulator.acoustics import FREQUENCIES, _tubes
 
 

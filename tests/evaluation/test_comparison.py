@@ -10,8 +10,8 @@ from statsmodels.stats.multicomp import pairwise_tukeyhsd
 import artnorm_torch as an
 from artnorm_torch.evaluation import comparison
 from artnorm_torch.evaluation.comparison import compare
-from artnorm_torch.evaluation.statistics import SCORES, sex_anova, summarize, tukey
-from artnorm_torch.evaluation.vowels import vowel_accuracy
+from artnorm_torch.evaluation.normalization.statistics import SCORES, sex_anova, summarize, tukey
+from artnorm_torch.evaluation.normalization.vowels import vowel_accuracy
 
 
 def means(results):

@@ -14,7 +14,7 @@ import torch
 import torchaudio
 
 import artnorm_torch as an
-from artnorm_torch.data.audio import resample_audio
+from artnorm_torch.data.files.audio import resample_audio
 from artnorm_torch.integrations import AsrFeatures
 from artnorm_torch.integrations.extraction import extract_features
 
@@ -189,4 +189,4 @@ def test_runs_that_share_a_folder_do_each_file_once(extract):
 def test_of_two_models_that_start_together_one_is_refused(extract, other):
     with ThreadPoolExecutor(2) as pool:
         runs = [pool.submit(extract, features=features) for features in (None, other)]
-    assert sorted(type(run.exception()).__name__ for run in runs) == ["NoneType", "ValueError"]
+    assert sorted(type(run.exception()).__name__ for run in runs) == ["InputError", "NoneType"]

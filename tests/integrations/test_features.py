@@ -5,8 +5,8 @@ import torchaudio
 from torch.testing import assert_close
 
 import artnorm_torch as an
-from artnorm_torch.data.audio import resample_audio
-from artnorm_torch.data.features import MFCC
+from artnorm_torch.data.files.audio import resample_audio
+from artnorm_torch.features.spectra import MFCC
 from artnorm_torch.integrations import AsrFeatures
 
 EVERYTHING = {"filterbanks": 24, "sample_rate": 22050, "frame_rate": 80, "normalize": True}

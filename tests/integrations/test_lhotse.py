@@ -8,7 +8,7 @@ import torch
 import torchaudio
 from lhotse.dataset import K2SpeechRecognitionDataset, OnTheFlyFeatures
 
-from artnorm_torch.data.audio import resample_audio
+from artnorm_torch.data.files.audio import resample_audio
 from artnorm_torch.integrations.lhotse import LhotseConfig, LhotseExtractor
 
 

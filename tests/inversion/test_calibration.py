@@ -5,7 +5,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 import artnorm_torch as an
-from artnorm_torch.data.audio import resample_audio
+from artnorm_torch.data.files.audio import resample_audio
 from artnorm_torch.inversion import calibrate
 
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import artnorm_torch as an
-from artnorm_torch.evaluation.inversion_simulations import random_paths
+from artnorm_torch.evaluation.inversion.simulations import random_paths
 from artnorm_torch.functional.smoothing import Band
 from artnorm_torch.inversion.loss import Statistics
 

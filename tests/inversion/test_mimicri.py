@@ -6,8 +6,8 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 import artnorm_torch as an
-from artnorm_torch.evaluation.inversion import mean_correlation, probe
-from artnorm_torch.evaluation.inversion_simulations import Recovery, align, fit_simulation, polar, random_paths, recover
+from artnorm_torch.evaluation.inversion.probe import mean_correlation, probe
+from artnorm_torch.evaluation.inversion.simulations import Recovery, align, fit_simulation, polar, random_paths, recover
 from artnorm_torch.functional.smoothing import Smoother
 from artnorm_torch.inversion import fitting
 from artnorm_torch.inversion.calibration import Example

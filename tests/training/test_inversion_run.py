@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import artnorm_torch as an
-from artnorm_torch.evaluation.inversion_simulations import polar, random_paths
+from artnorm_torch.evaluation.inversion.simulations import polar, random_paths
 from artnorm_torch.inversion.clips import clips_of
 from artnorm_torch.inversion.fitting import MimicriFit
 from artnorm_torch.training.inversion import train_mimicri

@@ -1,4 +1,4 @@
-"""Track files. Each format's module reads a `Recording`; here it becomes a `Track`, whatever the format."""
+"""Track files. Each format's module reads a `RawTrack`; here it becomes a `Track`, whatever the format."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -10,27 +10,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from artnorm_torch.data.audio import as_floats
 from artnorm_torch.data.corpus import Label
-from artnorm_torch.data.files import reading
+from artnorm_torch.data.files.audio import as_floats
+from artnorm_torch.data.files.disk import reading
 from artnorm_torch.data.formats import carstens, est, matrix, mview, table, xrmb
 from artnorm_torch.data.formats.channels import Markers, choose
 from artnorm_torch.data.formats.clock import uniform_clock
 from artnorm_torch.data.formats.columns import millimetres
 from artnorm_torch.data.formats.geometry import bite_plane, parse_axes
-from artnorm_torch.data.formats.recording import Recording, Sensor, Tiers
+from artnorm_torch.data.formats.raw import RawTrack, Sensor, Tiers
 from artnorm_torch.data.track import Track
+from artnorm_torch.errors import InputError
 
 BitePlate = str | Path | Mapping[str, Any]
 READ_OPTIONS = ("markers", "rate", "unit", "axes", "bite_plate")
 RATE_TOLERANCE = 0.01
 
-BY_OPENING: dict[bytes, Callable[[Path], Recording]] = {
+BY_OPENING: dict[bytes, Callable[[Path], RawTrack]] = {
     est.MAGIC: est.read_est,
     carstens.MAGIC: carstens.read_ag501,
     matrix.NPY_MAGIC: matrix.read_npy,
 }
-BY_SUFFIX: dict[str, Callable[[Path], Recording]] = {
+BY_SUFFIX: dict[str, Callable[[Path], RawTrack]] = {
     ".txy": xrmb.read_xrmb,
     ".pos": carstens.read_ag500,
     ".mat": mview.read_matlab,
@@ -65,7 +66,7 @@ def read_track(
             {"file": path, "sensors": [front, back, side]} where the three are not the only ones, in that order.
     """
     with reading(path) as path:
-        return to_track(read_recording(path), markers=markers, rate=rate, unit=unit, axes=axes, bite_plate=bite_plate)
+        return to_track(read_raw(path), markers=markers, rate=rate, unit=unit, axes=axes, bite_plate=bite_plate)
 
 
 def write_track(
@@ -85,34 +86,34 @@ def write_track(
     if suffix in WRITERS:
         WRITERS[suffix](path, track)
     elif suffix != ".mat":
-        raise ValueError(f"{path}: tracks are written as {', '.join(WRITERS)} or .mat")
+        raise InputError(f"{path}: tracks are written as {', '.join(WRITERS)} or .mat")
     elif waveform is not None and not sample_rate:
-        raise ValueError(f"{path}: a waveform needs its sample_rate")
+        raise InputError(f"{path}: a waveform needs its sample_rate")
     else:
         samples = None if waveform is None else as_floats(torch.as_tensor(waveform)).numpy(force=True)
         tiers = labels if isinstance(labels, Mapping) else {"phones": labels or ()}
         mview.write_mview(path, track, samples, sample_rate, tiers)
 
 
-def read_recording(path: Path) -> Recording:
+def read_raw(path: Path) -> RawTrack:
     """What a file says. Its first bytes give the format or, where the format has no such mark, its suffix does."""
     with path.open("rb") as file:
         opening = file.read(32)
     if not opening:
-        raise ValueError("the file is empty")
+        raise InputError("the file is empty")
     if path.suffix.lower() == ".amp":
-        raise ValueError("it holds a Carstens machine's amplitudes; read the .pos file that is computed from them")
+        raise InputError("it holds a Carstens machine's amplitudes; read the .pos file that is computed from them")
     readers = [read for magic, read in BY_OPENING.items() if opening.removeprefix(b"\xef\xbb\xbf").startswith(magic)]
     if not (read := readers[0] if readers else BY_SUFFIX.get(path.suffix.lower())):
-        raise ValueError(f"not a track: it has no EST, AG501 or NumPy header, and is not {', '.join(BY_SUFFIX)}")
+        raise InputError(f"not a track: it has no EST, AG501 or NumPy header, and is not {', '.join(BY_SUFFIX)}")
     recording = read(path)
     if not len(recording.values):
-        raise ValueError("it has no frames")
+        raise InputError("it has no frames")
     return recording
 
 
 def to_track(
-    recording: Recording,
+    recording: RawTrack,
     markers: Markers | None = None,
     rate: float | None = None,
     unit: str | None = None,
@@ -122,7 +123,7 @@ def to_track(
     """`recording` under `read_track`'s options."""
     sensors = {name: sensor for name, sensor in choose(recording, markers).items() if recording.is_used(sensor)}
     if not sensors:
-        raise ValueError("it has no positions: every channel is all zero or all missing")
+        raise InputError("it has no positions: every channel is all zero or all missing")
     times = recording.times if recording.times is not None and len(recording.times) > 1 else None
     unit = unit or recording.unit
     is_flat = all(set(sensor) == {"x", "y"} for sensor in sensors.values())
@@ -133,7 +134,7 @@ def to_track(
         "axes= (forward and up, such as [x,z] or [-y,z]) or bite_plate=": not (own_axes or bite_plate),
     }
     if any(unknown.values()):
-        raise ValueError(f"the file does not say it all: give {' and '.join(k for k, v in unknown.items() if v)}")
+        raise InputError(f"the file does not say it all: give {' and '.join(k for k, v in unknown.items() if v)}")
 
     if bite_plate:
         positions = _on_bite_plane(recording, list(sensors.values()), bite_plate, axes)
@@ -149,17 +150,17 @@ def to_track(
     if times is not None:
         positions, own_rate = uniform_clock(times, positions)
     if rate is not None and own_rate and not abs(float(rate) / own_rate - 1) <= RATE_TOLERANCE:
-        raise ValueError(f"its rate is {own_rate:g} Hz, but rate={rate} was given")
+        raise InputError(f"its rate is {own_rate:g} Hz, but rate={rate} was given")
     start = recording.start if recording.times is None else float(recording.times[0])
     return Track(torch.from_numpy(positions).contiguous(), tuple(sensors), float(own_rate or rate or 0), start)
 
 
 def _on_bite_plane(
-    recording: Recording, sensors: list[Sensor], bite_plate: BitePlate, axes: Sequence[str] | None
+    recording: RawTrack, sensors: list[Sensor], bite_plate: BitePlate, axes: Sequence[str] | None
 ) -> np.ndarray:
     plate: Mapping[str, Any] = bite_plate if isinstance(bite_plate, Mapping) else {"file": bite_plate}
     if "file" not in plate or set(plate) - {"file", "sensors"}:
-        raise ValueError("bite_plate= must be a file, or {file: ..., sensors: [front, back, side]}")
+        raise InputError("bite_plate= must be a file, or {file: ..., sensors: [front, back, side]}")
     with reading(plate["file"]) as path:
         origin, directions = bite_plane(
             _read_plate(path.resolve(), path.stat().st_mtime_ns), plate.get("sensors"), axes
@@ -172,6 +173,6 @@ def _on_bite_plane(
 
 
 @lru_cache(maxsize=2)
-def _read_plate(path: Path, _modified: int) -> Recording:
+def _read_plate(path: Path, _modified: int) -> RawTrack:
     """One plate serves all of a speaker's files."""
-    return read_recording(path)
+    return read_raw(path)

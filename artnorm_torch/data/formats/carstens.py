@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from artnorm_torch.data.formats.recording import Recording, evenly_spaced
+from artnorm_torch.data.formats.raw import RawTrack, evenly_spaced
+from artnorm_torch.errors import InputError
 
 MAGIC = b"AG50xDATA_V"
 WIDTH = 7  # x, y, z, phi, theta, rms, extra
@@ -13,35 +14,35 @@ MOST_CHANNELS = 256
 AG500_CHANNELS, AG500_RATE = 12, 200.0
 
 
-def read_ag501(path: Path) -> Recording:
+def read_ag501(path: Path) -> RawTrack:
     """A text header that gives its own length, the channels and the rate; then little-endian float32 frames."""
     data = path.read_bytes()
     if not (opening := re.match(MAGIC + rb"00[23]\s+(\d{1,12})\s", data)):
-        raise ValueError("its header is cut short, or of a version other than AG50xDATA_V002 and _V003")
+        raise InputError("its header is cut short, or of a version other than AG50xDATA_V002 and _V003")
     length = int(opening[1])
     if length > len(data):
-        raise ValueError(f"it is cut short: the header claims {length} bytes, but the file has {len(data)}")
+        raise InputError(f"it is cut short: the header claims {length} bytes, but the file has {len(data)}")
     channels = re.search(rb"NumberOfChannels=(\d+)\s", data[:length])
     rate = re.search(rb"SamplingFrequencyHz=(\d+\.?\d*)\s", data[:length])
     if not (channels and rate and 0 < int(channels[1]) <= MOST_CHANNELS):
-        raise ValueError(f"its header must give SamplingFrequencyHz, and NumberOfChannels from 1 to {MOST_CHANNELS}")
+        raise InputError(f"its header must give SamplingFrequencyHz, and NumberOfChannels from 1 to {MOST_CHANNELS}")
     values = _frames(data, length, int(channels[1]))
-    return Recording(values, evenly_spaced(int(channels[1]), WIDTH), rate=float(rate[1]), unit="mm", axes=("x", "z"))
+    return RawTrack(values, evenly_spaced(int(channels[1]), WIDTH), rate=float(rate[1]), unit="mm", axes=("x", "z"))
 
 
-def read_ag500(path: Path) -> Recording:
+def read_ag500(path: Path) -> RawTrack:
     """Frames with no header, so only their size and plausible numbers tell the format."""
     values = _frames(path.read_bytes(), 0, AG500_CHANNELS)
     with np.errstate(invalid="ignore"):
         sizes = np.abs(values[:100])
         if ((sizes > 1e5) | ((sizes > 0) & (sizes < 1e-5))).mean() > 0.1:
-            raise ValueError("not a Carstens file: it has no AG501 header, and its numbers are not AG500 positions")
-    return Recording(values, evenly_spaced(AG500_CHANNELS, WIDTH), rate=AG500_RATE, unit="mm")
+            raise InputError("not a Carstens file: it has no AG501 header, and its numbers are not AG500 positions")
+    return RawTrack(values, evenly_spaced(AG500_CHANNELS, WIDTH), rate=AG500_RATE, unit="mm")
 
 
 def _frames(data: bytes, offset: int, channels: int) -> np.ndarray:
     if (size := len(data) - offset) % (4 * WIDTH * channels):
-        raise ValueError(
+        raise InputError(
             f"it is cut short, or not a Carstens file: {size} bytes are not whole {channels}-channel frames"
         )
     return np.frombuffer(data, "<f4", size // 4, offset).reshape(-1, WIDTH * channels)

@@ -4,6 +4,8 @@ import statistics
 
 import numpy as np
 
+from artnorm_torch.errors import InputError
+
 GAP_STEPS = 1.75  # a step this many times the usual one has lost frames
 JITTER_STEPS = 0.25  # stamps this close to the clock's ticks are taken to be on them
 MOST_LOST_FRAMES = 1_000_000
@@ -12,15 +14,15 @@ MOST_LOST_FRAMES = 1_000_000
 def uniform_clock(times: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, float]:
     """`positions` (T, P, 2) on a clock that starts at the first of `times` (T,), with NaN in gaps, and its rate."""
     if not (known := np.isfinite(times)).all():
-        raise ValueError(f"frame {known.argmin() + 1} has no time")
+        raise InputError(f"frame {known.argmin() + 1} has no time")
     times = times.astype(np.float64) - float(times[0])
     steps = np.diff(times)
     if not (forward := steps > 0).all():
-        raise ValueError(f"the time does not increase at frame {forward.argmin() + 2}")
+        raise InputError(f"the time does not increase at frame {forward.argmin() + 2}")
     usual = statistics.median_low(steps[:: len(steps) // 200 + 1].tolist())
     step = steps[steps < GAP_STEPS * usual].mean()
     if times[-1] / step > len(times) + MOST_LOST_FRAMES:
-        raise ValueError(f"the time jumps by {steps.max():g} s at frame {steps.argmax() + 2}, too long for a gap")
+        raise InputError(f"the time jumps by {steps.max():g} s at frame {steps.argmax() + 2}, too long for a gap")
 
     ticks = np.concatenate([[0], np.rint(steps / step).clip(min=1).cumsum()])
     jitter = np.abs(times - ticks * (times[-1] / ticks[-1])).max()

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from artnorm_torch.data.formats.recording import Sensor
+from artnorm_torch.data.formats.raw import Sensor
+from artnorm_torch.errors import InputError
 
 MILLIMETRES = {"um": 1e-3, "µm": 1e-3, "μm": 1e-3, "0.01mm": 1e-2, "mm": 1.0, "cm": 10.0, "m": 1e3}
 UNIT = r"(?:[\s_]*[\[(]\s*(?P<unit>[^\])]+?)\s*[\])]|[\s_](?P<bare>[umcµμ]?m))?"
@@ -15,7 +16,7 @@ JOINED = re.compile(r"(?P<name>[^\W_]+)(?P<axis>[xyz])" + UNIT, re.IGNORECASE)
 def millimetres(unit: str) -> float:
     """The length of `unit` in millimetres."""
     if (length := MILLIMETRES.get(str(unit).lower().replace(" ", ""))) is None:
-        raise ValueError(f"unknown unit {unit!r}; choose from um, 0.01mm, mm, cm, m")
+        raise InputError(f"unknown unit {unit!r}; choose from um, 0.01mm, mm, cm, m")
     return length
 
 
@@ -40,7 +41,7 @@ def named_sensors(titles: Sequence[str]) -> tuple[dict[str, Sensor], str | None]
         if match := coordinate(title):
             group = groups.setdefault(match["name"].casefold(), {})
             if match["axis"].lower() in group:
-                raise ValueError(f"the column {title} is repeated")
+                raise InputError(f"the column {title} is repeated")
             group[match["axis"].lower()] = column, match
 
     sensors: dict[str, Sensor] = {}
@@ -51,9 +52,9 @@ def named_sensors(titles: Sequence[str]) -> tuple[dict[str, Sensor], str | None]
             sensors[matches[0]["name"]] = {axis: column for axis, (column, _) in sorted(group.items())}
             units |= {(match["unit"] or match["bare"] or "").lower() for match in matches}
         elif matches[0].re is not JOINED:  # a lone "index" or "frequency" is no coordinate
-            raise ValueError(f"the column {matches[0].string} has no partner on another axis")
+            raise InputError(f"the column {matches[0].string} has no partner on another axis")
     if len(units) > 1:
-        raise ValueError(f"its columns have different units: {', '.join(sorted(unit or 'none' for unit in units))}")
+        raise InputError(f"its columns have different units: {', '.join(sorted(unit or 'none' for unit in units))}")
     unit = units.pop() if units else None
     is_carstens = any(re.fullmatch(r"ch\d+_phi", title, re.IGNORECASE) for title in titles)
     return sensors, unit or ("mm" if is_carstens else None)

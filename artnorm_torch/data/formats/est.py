@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from artnorm_torch.data.delimited import Sheet
-from artnorm_torch.data.files import writing
+from artnorm_torch.data.files.delimited import Sheet
+from artnorm_torch.data.files.disk import writing
 from artnorm_torch.data.formats.columns import column_titles, named_sensors
-from artnorm_torch.data.formats.recording import Recording, Sensor
+from artnorm_torch.data.formats.raw import RawTrack, Sensor
 from artnorm_torch.data.markers import usual_spelling
 from artnorm_torch.data.track import Track
+from artnorm_torch.errors import InputError
 
 MAGIC = b"EST_File"
 BYTE_ORDERS = {"01": "<f4", "10": ">f4"}
@@ -21,20 +22,20 @@ CORPORA = {
 }
 
 
-def read_est(path: Path) -> Recording:
+def read_est(path: Path) -> RawTrack:
     """A header of `key value` lines; then frames of the time, a flag that is 0 in a break, and the channels."""
     data = path.read_bytes()
     if not (end := re.search(rb"EST_Header_End[ \t\r]*\n", data)):
-        raise ValueError("it is cut short: the header has no EST_Header_End")
+        raise InputError("it is cut short: the header has no EST_Header_End")
     lines = data[: end.start()].decode("utf-8-sig").splitlines()
     header = {words[0]: words[1].strip() for line in lines if len(words := line.split(maxsplit=1)) == 2}
     if header.get("EST_File") != "Track":
-        raise ValueError(f"it is an EST {header.get('EST_File', 'file')}, not a Track")
+        raise InputError(f"it is an EST {header.get('EST_File', 'file')}, not a Track")
     frames, channels = _count(header, "NumFrames"), _count(header, "NumChannels")
     if header.get("NumAuxChannels", "0") != "0":
-        raise ValueError("it has auxiliary channels, which are not read")
+        raise InputError("it has auxiliary channels, which are not read")
     if not frames or not channels:
-        raise ValueError("it has no frames")
+        raise InputError("it has no frames")
     # A header that does not mention breaks may have either layout.
     leading = {"true": [2], "false": [1]}.get(header.get("BreaksPresent", ""), [2, 1])
     numbers = _frames(data, end.end(), header, frames, [count + channels for count in leading])
@@ -49,10 +50,10 @@ def read_est(path: Path) -> Recording:
         rate, start = float(header["frame_rate"]), float(header["start"])
         # ch_track keeps these two when it cuts or resamples a track, and then only the times are right.
         if np.allclose(times[[0, -1]], [start, start + (frames - 1) / rate], rtol=1e-6, atol=1e-6):
-            return Recording(values, sensors, rate=rate, start=start, unit=unit)
+            return RawTrack(values, sensors, rate=rate, start=start, unit=unit)
     unit, axes = next((facts for names, facts in CORPORA.items() if names <= set(titles)), (unit, None))
     sensors = {usual_spelling(name): sensor for name, sensor in sensors.items()}
-    return Recording(values, sensors, times=times, unit=unit, axes=axes)
+    return RawTrack(values, sensors, times=times, unit=unit, axes=axes)
 
 
 def write_est(path: Path, track: Track) -> None:
@@ -79,7 +80,7 @@ def write_est(path: Path, track: Track) -> None:
 
 def _count(header: dict[str, str], key: str) -> int:
     if not header.get(key, "").isdecimal():
-        raise ValueError(f"its header must give {key} as a whole number")
+        raise InputError(f"its header must give {key} as a whole number")
     return int(header[key])
 
 
@@ -90,11 +91,11 @@ def _frames(data: bytes, offset: int, header: dict[str, str], frames: int, width
         sheet = Sheet.find(data[offset:].replace(b"\t", b" "), offset=data.count(b"\n", 0, offset))
         numbers = sheet.numbers(range(sheet.width), timed=True)
         if len(numbers) != frames or sheet.width not in widths:
-            raise ValueError(f"{fault} {len(numbers)} of {sheet.width}")
+            raise InputError(f"{fault} {len(numbers)} of {sheet.width}")
         return numbers
     if header.get("DataType") != "binary" or header.get("ByteOrder") not in BYTE_ORDERS:
-        raise ValueError("its header must give DataType ascii, or DataType binary and ByteOrder 01 or 10")
+        raise InputError("its header must give DataType ascii, or DataType binary and ByteOrder 01 or 10")
     count = (len(data) - offset) // 4  # some MOCHA files end in a spare byte
     if count / frames not in widths:
-        raise ValueError(f"{fault} {count // widths[0]}")
+        raise InputError(f"{fault} {count // widths[0]}")
     return np.frombuffer(data, BYTE_ORDERS[header["ByteOrder"]], count, offset).reshape(frames, -1)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from artnorm_torch.data.formats.channels import Channel, find
-from artnorm_torch.data.formats.recording import Recording
+from artnorm_torch.data.formats.raw import RawTrack
+from artnorm_torch.errors import InputError
 
 LEAST_PLATE_SINE = 0.05  # sensors that are closer than this to a line give no plane
 LEAST_UPWARD_COSINE = 0.2
@@ -21,12 +22,12 @@ def parse_axes(axes: Sequence[str]) -> tuple[list[str], list[int]]:
     text = axes if isinstance(axes, str) else " ".join(map(str, axes))
     match = re.fullmatch(r"([-+]?)([xyz])[\s,;]*([-+]?)(?!\2)([xyz])", text.strip().lower().replace("−", "-"))
     if not match:
-        raise ValueError(f"axes= must be two of x, y and z, forward then up, such as [x,z] or [-y,z], not {axes}")
+        raise InputError(f"axes= must be two of x, y and z, forward then up, such as [x,z] or [-y,z], not {axes}")
     return [match[2], match[4]], [-1 if sign == "-" else 1 for sign in (match[1], match[3])]
 
 
 def bite_plane(
-    plate: Recording, channels: Sequence[Channel] | None, axes: Sequence[str] | None
+    plate: RawTrack, channels: Sequence[Channel] | None, axes: Sequence[str] | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The origin (3,) and the forward and up directions (3, 2) that three sensors on a bite plate give.
 
@@ -37,19 +38,19 @@ def bite_plane(
     """
     channels = channels or [name for name in plate.used() if name != plate.head_reference]
     if len(channels) != 3:
-        raise ValueError(
+        raise InputError(
             f"a bite plate has three sensors, not {len(channels)}: give bite_plate={{file: ..., sensors: [front, back, "
             "side]}"
         )
     points = plate.coordinates([find(plate, channel) for channel in channels], "xyz").astype(np.float64)
     points = points[~np.isnan(points).any((1, 2))]
     if not len(points):
-        raise ValueError("no frame has all three sensors of the bite plate")
+        raise InputError("no frame has all three sensors of the bite plate")
     front, back, side = np.median(points, axis=0)
     forward, sideways = front - back, side - back
     up = np.cross(forward, sideways)
     if np.linalg.norm(up) <= LEAST_PLATE_SINE * np.linalg.norm(forward) * np.linalg.norm(sideways):
-        raise ValueError("the bite plate's three sensors lie on a line, so they give no plane")
+        raise InputError("the bite plate's three sensors lie on a line, so they give no plane")
     forward, up = forward / np.linalg.norm(forward), up / np.linalg.norm(up)
 
     upward = -front if plate.head_reference else np.zeros(3)
@@ -57,7 +58,7 @@ def bite_plane(
         names, signs = parse_axes(axes)
         upward = signs[1] * np.eye(3)["xyz".index(names[1])]
     if abs(up @ upward) <= LEAST_UPWARD_COSINE * np.linalg.norm(upward):
-        raise ValueError(
+        raise InputError(
             "which side of the bite plate is up is not known: give axes= too, the nearest to forward and up"
         )
     return front, np.stack([forward, up * np.sign(up @ upward)], axis=1)

@@ -8,63 +8,64 @@ from typing import Any
 
 import numpy as np
 
-from artnorm_torch.data.files import writing
-from artnorm_torch.data.formats.recording import Recording, evenly_spaced
+from artnorm_torch.data.files.disk import writing
+from artnorm_torch.data.formats.raw import RawTrack, evenly_spaced
 from artnorm_torch.data.track import Track
+from artnorm_torch.errors import InputError
 
 NPY_MAGIC = b"\x93NUMPY"
 
 
-def from_array(array: np.ndarray) -> Recording:
+def from_array(array: np.ndarray) -> RawTrack:
     """An array of (frames, columns) or of (frames, sensors, coordinates)."""
     if array.dtype.kind not in "fiu" or array.ndim not in (2, 3) or array.shape[-1] < 2:
-        raise ValueError(
+        raise InputError(
             f"a track is numbers, (frames, columns) or (frames, markers, 2 or 3), not {array.dtype} {array.shape}"
         )
     if array.ndim == 2:
-        return Recording(array)
+        return RawTrack(array)
     frames, sensors, width = array.shape
     if width > 7:
-        raise ValueError(f"its shape {array.shape} is not (frames, markers, coordinates)")
-    return Recording(array.reshape(frames, sensors * width), evenly_spaced(sensors, width))
+        raise InputError(f"its shape {array.shape} is not (frames, markers, coordinates)")
+    return RawTrack(array.reshape(frames, sensors * width), evenly_spaced(sensors, width))
 
 
-def from_variables(variables: Mapping[str, Any]) -> Recording:
+def from_variables(variables: Mapping[str, Any]) -> RawTrack:
     """The only array of two or more dimensions among a file's variables."""
     names = [name for name, value in variables.items() if isinstance(value, np.ndarray) and value.ndim > 1]
     if len(names) != 1:
-        raise ValueError(f"it must hold one matrix, but has {len(names)} among its variables: {', '.join(variables)}")
+        raise InputError(f"it must hold one matrix, but has {len(names)} among its variables: {', '.join(variables)}")
     return from_array(variables[names[0]])
 
 
-def read_npy(path: Path) -> Recording:
+def read_npy(path: Path) -> RawTrack:
     """Mapping the file, not loading it, refuses a false header before any memory is taken."""
     try:
         array = np.load(path, mmap_mode="r")
     except ValueError as error:
-        raise ValueError(f"it is cut short, damaged, or holds Python objects ({error})") from error
+        raise InputError(f"it is cut short, damaged, or holds Python objects ({error})") from error
     return from_array(np.asarray(array))
 
 
 def read_archive(path: Path) -> dict[str, np.ndarray]:
     """The arrays of a .npz file."""
     if not zipfile.is_zipfile(path):
-        raise ValueError("it is cut short, or not a NumPy archive")
+        raise InputError("it is cut short, or not a NumPy archive")
     with np.load(path) as archive:
         return dict(archive)
 
 
-def read_npz(path: Path) -> Recording:
+def read_npz(path: Path) -> RawTrack:
     """An archive as `write_npz` leaves it, or of one matrix."""
     variables = read_archive(path)
     if "lengths" in variables:
-        raise ValueError("it holds many tokens, not one track: open its folder as a corpus, with data=xrmb_vowels")
+        raise InputError("it holds many tokens, not one track: open its folder as a corpus, with data=xrmb_vowels")
     recording = from_variables(variables)
     if not {"positions", "markers", "rate", "start", "unit"} <= set(variables):
         return recording
     names = variables["markers"].tolist()
     if variables["positions"].shape[1:] != (len(names), 2):
-        raise ValueError(f"it names {len(names)} markers, but its positions have shape {variables['positions'].shape}")
+        raise InputError(f"it names {len(names)} markers, but its positions have shape {variables['positions'].shape}")
     rate, start, unit = (variables[key].item() for key in ("rate", "start", "unit"))
     return replace(recording, sensors=evenly_spaced(names, 2), rate=rate, start=start, unit=unit)
 

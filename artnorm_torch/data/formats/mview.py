@@ -10,12 +10,13 @@ import torch
 from pymatreader import read_mat
 from torch import Tensor
 
-from artnorm_torch.data.audio import as_floats
 from artnorm_torch.data.corpus import Label
-from artnorm_torch.data.files import writing
+from artnorm_torch.data.files.audio import as_floats
+from artnorm_torch.data.files.disk import writing
 from artnorm_torch.data.formats.matrix import from_variables
-from artnorm_torch.data.formats.recording import Recording, Tiers, evenly_spaced
+from artnorm_torch.data.formats.raw import RawTrack, Tiers, evenly_spaced
 from artnorm_torch.data.track import Track
+from artnorm_torch.errors import InputError
 
 FIELDS = ("NAME", "SRATE", "SIGNAL")
 TIERS = ("PHONES", "WORDS")
@@ -23,15 +24,15 @@ WIDTH = 6  # x, y, z and three angles
 LIPS_APART = 5.0  # millimetres
 
 
-def read_matlab(path: Path) -> Recording:
+def read_matlab(path: Path) -> RawTrack:
     """An MVIEW struct array if the file has one, and otherwise its only matrix."""
     try:
         variables = {name: value for name, value in read_mat(path).items() if not name.startswith("__")}
     except Exception as error:
-        raise ValueError(f"it is cut short, damaged, or not a MATLAB file ({error})") from error
+        raise InputError(f"it is cut short, damaged, or not a MATLAB file ({error})") from error
     structs = [name for name, value in variables.items() if isinstance(value, dict) and set(FIELDS) <= set(value)]
     if len(structs) > 1:
-        raise ValueError(f"it holds several MVIEW recordings: {', '.join(structs)}")
+        raise InputError(f"it holds several MVIEW recordings: {', '.join(structs)}")
     return _from_struct(structs[0], variables[structs[0]]) if structs else from_variables(variables)
 
 
@@ -57,7 +58,7 @@ def write_mview(path: Path, track: Track, waveform: np.ndarray | None, sample_ra
         scipy.io.savemat(file, {variable: _struct_array(elements)})
 
 
-def _from_struct(variable: str, struct: dict[str, Any]) -> Recording:
+def _from_struct(variable: str, struct: dict[str, Any]) -> RawTrack:
     if isinstance(struct["NAME"], str):  # an array of one element is read as that element
         struct = {field: [value] for field, value in struct.items()}
     elements = [dict(zip(struct, values, strict=True)) for values in zip(*struct.values(), strict=True)]
@@ -70,9 +71,9 @@ def _from_struct(variable: str, struct: dict[str, Any]) -> Recording:
         if not yes and (np.ndim(element["SIGNAL"]) == 2 or "START" in element)
     ]
     if not sensors:
-        raise ValueError("none of its signals has the two or more columns of a sensor")
+        raise InputError("none of its signals has the two or more columns of a sensor")
     if len(rates := {float(sensor["SRATE"]) for sensor in sensors}) > 1:
-        raise ValueError(f"its sensors have different rates: {', '.join(f'{rate:g} Hz' for rate in sorted(rates))}")
+        raise InputError(f"its sensors have different rates: {', '.join(f'{rate:g} Hz' for rate in sorted(rates))}")
 
     signals = {str(sensor["NAME"]): sensor["SIGNAL"] for sensor in sensors}
     columns = min(signal.shape[1] for signal in signals.values())
@@ -80,7 +81,7 @@ def _from_struct(variable: str, struct: dict[str, Any]) -> Recording:
     values = np.full((len(sensors) * width, max(map(len, signals.values()))), np.nan, np.float32).T
     for index, signal in enumerate(signals.values()):
         values[: len(signal), index * width : (index + 1) * width] = signal[:, :width]
-    return Recording(
+    return RawTrack(
         values,
         evenly_spaced([str(sensor["NAME"]) for sensor in sensors], width),
         rate=rates.pop(),

@@ -6,15 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from artnorm_torch.data.delimited import Sheet, are_numbers
-from artnorm_torch.data.files import writing
+from artnorm_torch.data.files.delimited import Sheet, are_numbers
+from artnorm_torch.data.files.disk import writing
+from artnorm_torch.data.files.tables import FORMULA_STARTS
+from artnorm_torch.data.files.text import tidy
 from artnorm_torch.data.formats.columns import column_titles, coordinate, named_sensors
 from artnorm_torch.data.formats.ndi import is_ndi_header, read_ndi
-from artnorm_torch.data.formats.recording import Recording, Sensor
+from artnorm_torch.data.formats.raw import RawTrack, Sensor
 from artnorm_torch.data.markers import usual_spelling
-from artnorm_torch.data.tables import FORMULA_STARTS
-from artnorm_torch.data.text import tidy
 from artnorm_torch.data.track import Track
+from artnorm_torch.errors import InputError
 
 TIME = re.compile(
     r"#?\s*(?:t|times?|timestamp|(?=sec))[\s_]*[\[(]?(?P<unit>s|secs?|seconds|ms|msec|milliseconds)?[\])]?",
@@ -23,7 +24,7 @@ TIME = re.compile(
 LONGEST_STEP = 0.1  # seconds: a time without a unit that steps further is likely in milliseconds or frames
 
 
-def read_table(path: Path) -> Recording:
+def read_table(path: Path) -> RawTrack:
     """Named columns with or without a time, an NDI Wave table, or bare numbers."""
     sheet = Sheet.read(path, _is_header)
     if is_ndi_header(sheet.first):
@@ -31,7 +32,7 @@ def read_table(path: Path) -> Recording:
     if are_numbers(sheet.first):
         values = sheet.numbers(range(len(sheet.first)), timed=False)
         ends_in_delimiter = np.isnan(values[:, sheet.width :]).all()
-        return Recording(values[:, : sheet.width] if ends_in_delimiter else values)
+        return RawTrack(values[:, : sheet.width] if ends_in_delimiter else values)
 
     titles = [re.sub(r"^'(?=[-+=@])", "", tidy(title)) for title in sheet.first]  # `write_csv` guards formulas
     sensors, unit = named_sensors(titles)
@@ -43,14 +44,14 @@ def read_table(path: Path) -> Recording:
         for name, sensor in sensors.items()
     }
     if not clocks:
-        return Recording(values, packed, unit=unit)
+        return RawTrack(values, packed, unit=unit)
 
     times, clock = values[:, -1], clocks[0][1]
     if not clock["unit"] and len(times) > 1 and (times[1:] - times[:-1]).min() > LONGEST_STEP:
-        raise ValueError(
+        raise InputError(
             f"the column {clock.string} steps too far for seconds: call it time_ms or time_s, or remove it"
         )
-    return Recording(values, packed, times=times / (1000 if (clock["unit"] or "s")[0] in "mM" else 1), unit=unit)
+    return RawTrack(values, packed, times=times / (1000 if (clock["unit"] or "s")[0] in "mM" else 1), unit=unit)
 
 
 def write_csv(path: Path, track: Track) -> None:

@@ -4,22 +4,23 @@ from pathlib import Path
 
 import numpy as np
 
-from artnorm_torch.data.delimited import Sheet
-from artnorm_torch.data.formats.recording import Recording, evenly_spaced
+from artnorm_torch.data.files.delimited import Sheet
+from artnorm_torch.data.formats.raw import RawTrack, evenly_spaced
+from artnorm_torch.errors import InputError
 
 PELLETS = ("UL", "LL", "T1", "T2", "T3", "T4", "MNI", "MNM")
 COLUMNS = 1 + 2 * len(PELLETS)
 MISSING = 1_000_000
 
 
-def read_xrmb(path: Path) -> Recording:
+def read_xrmb(path: Path) -> RawTrack:
     """Each line is the time in microseconds, then each pellet's x and y in micrometres."""
     sheet = Sheet.read(path)
     if sheet.width != COLUMNS:
-        raise ValueError(f"an XRMB track has {COLUMNS} columns, but this has {sheet.width}")
+        raise InputError(f"an XRMB track has {COLUMNS} columns, but this has {sheet.width}")
     numbers = sheet.numbers(range(COLUMNS), timed=True)
     if (np.rint(numbers) != numbers).any():
-        raise ValueError("an XRMB track holds whole micrometres, but this has fractions or empty cells")
+        raise InputError("an XRMB track holds whole micrometres, but this has fractions or empty cells")
     values = numbers[:, 1:]
     values[values >= MISSING] = np.nan
-    return Recording(values, evenly_spaced(PELLETS, 2), times=numbers[:, 0] / 1e6, unit="um")
+    return RawTrack(values, evenly_spaced(PELLETS, 2), times=numbers[:, 0] / 1e6, unit="um")

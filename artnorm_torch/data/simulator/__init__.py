@@ -11,6 +11,7 @@ from artnorm_torch.data.simulator.acoustics import SAMPLE_RATE, render
 from artnorm_torch.data.simulator.anatomy import MARKERS, Anatomy
 from artnorm_torch.data.simulator.gestures import CONSONANTS, RATE, VOWELS, perform
 from artnorm_torch.data.track import Track
+from artnorm_torch.errors import InputError
 
 SENSOR_NOISE = 0.05  # mm
 
@@ -23,7 +24,7 @@ def simulate_corpus(speakers: int = 4, sentences: int = 24, seed: int = 0, sylla
     """
     for name, value in {"speakers": speakers, "sentences": sentences, "seed": seed, "syllables": syllables}.items():
         if not isinstance(value, Integral) or value < 0:
-            raise ValueError(f"the simulated corpus's {name} must be a whole number, 0 or more, not {value!r}")
+            raise InputError(f"the simulated corpus's {name} must be a whole number, 0 or more, not {value!r}")
     entries, known = [], {}
     for number in range(speakers):
         sex = "FM"[number % 2]

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import artnorm_torch as an
+from artnorm_torch.data.corpora.sources import Source
 from artnorm_torch.data.corpus import Label
-from artnorm_torch.data.sources import Source
 
 SEEDED = settings(
     derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)

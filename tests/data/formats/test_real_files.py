@@ -6,11 +6,11 @@ import scipy.io
 import torch
 
 import artnorm_torch as an
+from artnorm_torch.data.corpora.sources import Source
 from artnorm_torch.data.formats.channels import read_channel_map
 from artnorm_torch.data.labels import read_tiers
 from artnorm_torch.data.markers import articulators
 from artnorm_torch.data.palates import palate_beside, read_palate
-from artnorm_torch.data.sources import Source
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""Corpora on disk: data configs, folders, manifests and lists of audio."""

@@ -1,0 +1,1 @@
+"""Scores of blind inversion, and the simulations of its paper."""

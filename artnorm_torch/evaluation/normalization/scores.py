@@ -1,0 +1,64 @@
+"""How well a map does on held-out paired frames."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from artnorm_torch.evaluation.normalization.judge import Judge
+from artnorm_torch.functional.metrics import correlation, mean_distance, movement, variance
+from artnorm_torch.normalization.pairing import SpeakerPair
+from artnorm_torch.normalization.transforms import completed
+
+SCORED_PAIRS = 100_000
+
+
+class Scorer:
+    """Scores maps on a held-out `pair`. The `synthesizer` and the `judge` come from the target's training frames."""
+
+    def __init__(self, pair: SpeakerPair, synthesizer: nn.Module | None, judge: Judge | None) -> None:
+        self.pair, self.synthesizer, self.judge = pair, synthesizer, judge
+        self.pairing = pair.pairing.thinned(SCORED_PAIRS)
+        source, target = pair.positions(self.pairing)
+        self.absent = (source + target).isnan()
+        self.target = target.masked_fill(self.absent, torch.nan)
+        self.error_before = mean_distance(source, self.target, dims=2)
+        self.speeds = self._speeds(pair.source.positions)
+        if synthesizer is not None:
+            self.synthesized = synthesizer(completed(target))
+            self.acoustic_before = mean_distance(synthesizer(completed(source)), self.synthesized)
+
+    @torch.no_grad()
+    def __call__(self, transform: Callable[[Tensor], Tensor]) -> dict[str, float]:
+        mapped = transform(self.pair.source.positions)
+        paired = mapped[self.pairing.source]
+        output = paired.masked_fill(self.absent, torch.nan)
+        error = mean_distance(output, self.target, dims=2)
+        ranges = (variance(output).sum(-1) / variance(self.target).sum(-1)).sqrt()
+        ranges[ranges.isinf()] = torch.nan  # a marker that is still in the target has no share to keep
+        speeds = correlation(self._speeds(mapped), self.speeds)
+        scores: dict[str, Tensor | float] = {
+            "error_mm": error,
+            "judge": math.nan,
+            "movement": movement(output, self.target),
+            "articulatory_improvement": 1 - error / self.error_before,
+            "acoustic_improvement": math.nan,
+            "least_movement": ranges.nan_to_num(math.inf).min(),
+            "speed_r": speeds.nanmean(),
+        }
+        if self.synthesizer is not None and self.judge is not None:
+            whole = completed(paired)
+            if (spectra := self.pair.target.spectra[self.pairing.target]).isfinite().any():
+                scores["judge"] = self.judge(whole, spectra)
+            after = mean_distance(self.synthesizer(whole), self.synthesized)
+            scores["acoustic_improvement"] = 1 - after / self.acoustic_before
+        for name, values in (("movement", ranges), ("speed_r", speeds)):
+            scores |= {f"{name}_{marker}": v for marker, v in zip(self.pair.source.markers, values, strict=True)}
+        return {name: float(score) for name, score in scores.items()}
+
+    def _speeds(self, positions: Tensor) -> Tensor:
+        """Each marker's speed (N - 1, P), NaN from one utterance to the next."""
+        speeds = positions.diff(dim=0).norm(dim=-1)
+        speeds[[span.start - 1 for span in self.pair.source.spans[1:]]] = torch.nan
+        return speeds

@@ -1,0 +1,3 @@
+from .names import named_features as named_features
+from .pretrained import PretrainedFeatures as PretrainedFeatures
+from .spectra import MFCC as MFCC

@@ -1,0 +1,34 @@
+"""Feature modules by name."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from torch import nn
+
+from artnorm_torch.errors import InputError
+from artnorm_torch.features.pretrained import PretrainedFeatures
+from artnorm_torch.features.spectra import MFCC
+
+
+def named_features(
+    name: str | Path = "mfcc", layer: int | Sequence[int] | None = None, sample_rate: int = 16000
+) -> nn.Module:
+    """The feature module that a name stands for.
+
+    Args:
+        name: "mfcc", or a Hugging Face speech model's name or folder.
+        layer: of such a model; see `PretrainedFeatures`.
+        sample_rate: of the audio that it will take, in Hz.
+
+    Returns:
+        An `MFCC` or a `PretrainedFeatures`.
+
+    Example:
+        >>> named_features("mfcc").frame_rate
+        100.0
+    """
+    if name != "mfcc":
+        return PretrainedFeatures(name, 4 if layer is None else layer, sample_rate)
+    if layer is not None:
+        raise InputError("layer is for pretrained models: MFCCs have none")
+    return MFCC(sample_rate, coefficients=20, top_hz=8000)

@@ -1,0 +1,87 @@
+"""Acoustic features of padded batches. Frame `i` is centred on time `i / frame_rate`."""
+
+from typing import Any, ClassVar
+
+import torch
+import torchaudio
+from torch import Tensor, nn
+
+from artnorm_torch.errors import InputError
+from artnorm_torch.functional.devices import full_precision
+from artnorm_torch.functional.padding import in_pieces, inside
+
+WINDOW_SECONDS = 0.025
+POWER_FLOOR = 1e-6
+FRAMES_AT_ONCE = 1000
+
+
+class LogMels(nn.Module):
+    """Log-mel energies. An utterance gives the same frames alone or in any padded batch.
+
+    The mel filters reach `top_hz`, or the Nyquist frequency if that is lower or `top_hz` is None.
+    """
+
+    window: Tensor
+    filters: Tensor
+
+    def __init__(self, sample_rate: int, frame_rate: float, mels: int, top_hz: float | None = None) -> None:
+        super().__init__()
+        if not 0 < frame_rate <= sample_rate:
+            raise InputError(f"cannot take {frame_rate} frames a second from audio with sample_rate={sample_rate}")
+        self.sample_rate, self.mels, self.top_hz = sample_rate, mels, top_hz
+        self.hop = round(sample_rate / frame_rate)
+        self.frame_rate = sample_rate / self.hop
+        window = torch.hann_window(round(WINDOW_SECONDS * sample_rate))
+        self.span = 2 ** (len(window) - 1).bit_length()
+        top = min(top_hz or sample_rate, sample_rate // 2)
+        # The parts of torchaudio's MelSpectrogram, whose own forward torch.compile cannot trace whole.
+        filters = torchaudio.functional.melscale_fbanks(self.span // 2 + 1, 0, top, mels, sample_rate)
+        self.register_buffer("window", window, persistent=False)
+        self.register_buffer("filters", filters, persistent=False)
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """`waveforms` (B, samples) and their lengths to features (B, T, D) and their lengths."""
+        waveforms = torch.where(inside(waveforms, lengths), waveforms, 0).to(self.window.dtype)
+        waveforms = nn.functional.pad(waveforms, (self.span // 2, self.span // 2))
+        with full_precision(waveforms):
+            features = in_pieces(self._frames, waveforms, FRAMES_AT_ONCE * self.hop, self.span - 1)
+        return features, lengths // self.hop + 1
+
+    def _frames(self, waveforms: Tensor) -> Tensor:
+        before = (self.span - len(self.window)) // 2
+        window = nn.functional.pad(self.window, (before, self.span - len(self.window) - before))
+        squares = torch.view_as_real(torch.fft.rfft(waveforms.unfold(1, self.span, self.hop) * window)).square()
+        return ((squares[..., 0] + squares[..., 1]) @ self.filters + POWER_FLOOR).log()
+
+
+class MFCC(LogMels):
+    """Mel-frequency cepstra, c0 first, as in torchaudio's `MFCC(log_mels=True)`."""
+
+    # What `fit_frontend` takes by default. Chosen on validation sentences; see docs/inversion-results.md.
+    fit_defaults: ClassVar[dict[str, Any]] = {
+        "kind": "soft",
+        "softness": 1.0,
+        "scaling": "shared",
+        "ridge": 0.03,
+        "invariance": {"pitch": 1.5, "loudness": 1.0},
+    }
+
+    cosines: Tensor
+
+    def __init__(
+        self,
+        sample_rate: int = 16000,
+        frame_rate: float = 100.0,
+        coefficients: int = 13,
+        mels: int = 40,
+        top_hz: float | None = None,
+    ) -> None:
+        super().__init__(sample_rate, frame_rate, mels, top_hz)
+        self.coefficients = coefficients
+        self.register_buffer("cosines", torchaudio.functional.create_dct(coefficients, mels, "ortho"), persistent=False)
+
+    def arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("sample_rate", "frame_rate", "coefficients", "mels", "top_hz")}
+
+    def _frames(self, waveforms: Tensor) -> Tensor:
+        return super()._frames(waveforms) @ self.cosines

@@ -1,0 +1,38 @@
+"""Where a module lies, and in what precision it works."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from itertools import chain
+
+import torch
+from torch import Tensor, nn
+
+
+def device_of(module: nn.Module) -> torch.device:
+    """The device of `module`'s tensors, or the CPU if it has none."""
+    tensor = next(chain(module.buffers(), module.parameters()), None)
+    return torch.device("cpu") if tensor is None else tensor.device
+
+
+def widened(tensor: Tensor) -> Tensor:
+    """`tensor` in float32 at least. Spectra overflow 16 bits, and distances cancel in them."""
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+def full_precision(tensor: Tensor) -> AbstractContextManager[object]:
+    """Suspend autocast on `tensor`'s device."""
+    kind = tensor.device.type
+    casting = kind != "meta" and torch.is_autocast_enabled(kind)
+    return torch.autocast(kind, enabled=False) if casting else nullcontext()
+
+
+@contextmanager
+def fitting() -> Iterator[None]:
+    """Every fit runs under this, so that the caller's autocast or inference mode cannot change its result."""
+    with ExitStack() as stack:
+        if torch.is_inference_mode_enabled():
+            stack.enter_context(torch.inference_mode(False))
+        for kind in ("cpu", "cuda"):
+            if torch.is_autocast_enabled(kind):
+                stack.enter_context(torch.autocast(kind, enabled=False))
+        yield

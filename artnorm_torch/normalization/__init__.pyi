@@ -1,0 +1,10 @@
+from .fitting import fit_normalizer as fit_normalizer
+from .losses import AcousticLoss as AcousticLoss
+from .losses import ArticulatoryLoss as ArticulatoryLoss
+from .normalizer import Normalizer as Normalizer
+from .space import SpeakerSpace as SpeakerSpace
+from .space import fit_speaker_space as fit_speaker_space
+from .synthesizer import SoftKNNSynthesizer as SoftKNNSynthesizer
+from .transforms import AffineTransform as AffineTransform
+from .transforms import ClassicalProcrustes as ClassicalProcrustes
+from .transforms import ExtendedProcrustes as ExtendedProcrustes
