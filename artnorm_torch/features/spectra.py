@@ -7,12 +7,21 @@ import torchaudio
 from torch import Tensor, nn
 
 from artnorm_torch.errors import InputError
-from artnorm_torch.functional.devices import full_precision
+from artnorm_torch.functional.devices import full_precision, widened
 from artnorm_torch.functional.padding import in_pieces, inside
 
 WINDOW_SECONDS = 0.025
 POWER_FLOOR = 1e-6
 FRAMES_AT_ONCE = 1000
+
+
+def power_spectra(waveforms: Tensor, window: Tensor, hop: int) -> Tensor:
+    """The power spectra (B, T, bins) of `waveforms` (B, samples), under a `window` that moves by `hop` samples."""
+    frames = waveforms.unfold(1, len(window), hop) * window
+    if frames.shape[0] == 0:  # the FFT refuses an empty batch
+        return frames[..., : len(window) // 2 + 1]
+    squares = torch.view_as_real(torch.fft.rfft(frames)).square()
+    return squares[..., 0] + squares[..., 1]
 
 
 class LogMels(nn.Module):
@@ -21,37 +30,37 @@ class LogMels(nn.Module):
     The mel filters reach `top_hz`, or the Nyquist frequency if that is lower or `top_hz` is None.
     """
 
-    window: Tensor
     filters: Tensor
 
     def __init__(self, sample_rate: int, frame_rate: float, mels: int, top_hz: float | None = None) -> None:
         super().__init__()
         if not 0 < frame_rate <= sample_rate:
             raise InputError(f"cannot take {frame_rate} frames a second from audio with sample_rate={sample_rate}")
-        self.sample_rate, self.mels, self.top_hz = sample_rate, mels, top_hz
+        self.sample_rate = sample_rate
+        self.mels = mels
+        self.top_hz = top_hz
         self.hop = round(sample_rate / frame_rate)
         self.frame_rate = sample_rate / self.hop
-        window = torch.hann_window(round(WINDOW_SECONDS * sample_rate))
-        self.span = 2 ** (len(window) - 1).bit_length()
+        self.window_length = round(WINDOW_SECONDS * sample_rate)
+        self.span = 2 ** (self.window_length - 1).bit_length()
         top = min(top_hz or sample_rate, sample_rate // 2)
         # The parts of torchaudio's MelSpectrogram, whose own forward torch.compile cannot trace whole.
         filters = torchaudio.functional.melscale_fbanks(self.span // 2 + 1, 0, top, mels, sample_rate)
-        self.register_buffer("window", window, persistent=False)
         self.register_buffer("filters", filters, persistent=False)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """`waveforms` (B, samples) and their lengths to features (B, T, D) and their lengths."""
-        waveforms = torch.where(inside(waveforms, lengths), waveforms, 0).to(self.window.dtype)
+        waveforms = torch.where(inside(waveforms, lengths), waveforms, 0).to(widened(self.filters).dtype)
         waveforms = nn.functional.pad(waveforms, (self.span // 2, self.span // 2))
         with full_precision(waveforms):
             features = in_pieces(self._frames, waveforms, FRAMES_AT_ONCE * self.hop, self.span - 1)
-        return features, lengths // self.hop + 1
+        return features.to(self.filters.dtype), lengths // self.hop + 1
 
     def _frames(self, waveforms: Tensor) -> Tensor:
-        before = (self.span - len(self.window)) // 2
-        window = nn.functional.pad(self.window, (before, self.span - len(self.window) - before))
-        squares = torch.view_as_real(torch.fft.rfft(waveforms.unfold(1, self.span, self.hop) * window)).square()
-        return ((squares[..., 0] + squares[..., 1]) @ self.filters + POWER_FLOOR).log()
+        window = torch.hann_window(self.window_length, device=waveforms.device)
+        before = (self.span - self.window_length) // 2
+        window = nn.functional.pad(window, (before, self.span - self.window_length - before))
+        return (power_spectra(waveforms, window, self.hop) @ widened(self.filters) + POWER_FLOOR).log()
 
 
 class MFCC(LogMels):
@@ -84,4 +93,4 @@ class MFCC(LogMels):
         return {name: getattr(self, name) for name in ("sample_rate", "frame_rate", "coefficients", "mels", "top_hz")}
 
     def _frames(self, waveforms: Tensor) -> Tensor:
-        return super()._frames(waveforms) @ self.cosines
+        return super()._frames(waveforms) @ widened(self.cosines)

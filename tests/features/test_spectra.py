@@ -18,3 +18,17 @@ def test_matches_torchaudio_however_long(samples):
 def test_a_frame_is_centred_on_its_time():
     click = torch.zeros(1, 16000).index_fill(1, torch.tensor([8000]), 1.0)
     assert MFCC()(click, torch.tensor([16000]))[0][0, :, 0].argmax() == 50
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_16_bit_module_still_takes_spectra_in_float32(dtype):
+    waveform = (1000 * torch.randn(1, 4000)).to(dtype)  # its power would overflow float16
+    expected = MFCC()(waveform.float(), torch.tensor([4000]))[0]
+    features = MFCC().to(dtype)(waveform, torch.tensor([4000]))[0]
+    assert features.dtype == dtype
+    torch.testing.assert_close(features.float(), expected, atol=0.1, rtol=0.01)
+
+
+def test_an_empty_batch():
+    features, lengths = MFCC()(torch.zeros(0, 1600), torch.zeros(0, dtype=torch.long))
+    assert (features.shape, lengths.shape) == ((0, 11, 13), (0,))
