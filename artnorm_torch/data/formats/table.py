@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from artnorm_torch.data.files.delimited import Sheet, are_numbers
-from artnorm_torch.data.files.disk import writing
-from artnorm_torch.data.files.tables import FORMULA_STARTS
-from artnorm_torch.data.files.text import tidy
+from artnorm_torch.data.files.tables import write_table
+from artnorm_torch.data.files.text import tidy, unguarded
 from artnorm_torch.data.formats.columns import column_titles, coordinate, named_sensors
 from artnorm_torch.data.formats.ndi import is_ndi_header, read_ndi
 from artnorm_torch.data.formats.raw import RawTrack, Sensor
@@ -34,7 +33,7 @@ def read_table(path: Path) -> RawTrack:
         ends_in_delimiter = np.isnan(values[:, sheet.width :]).all()
         return RawTrack(values[:, : sheet.width] if ends_in_delimiter else values)
 
-    titles = [re.sub(r"^'(?=[-+=@])", "", tidy(title)) for title in sheet.first]  # `write_csv` guards formulas
+    titles = [unguarded(tidy(title)) for title in sheet.first]
     sensors, unit = named_sensors(titles)
     clocks = [(column, match) for column, title in enumerate(titles) if (match := TIME.fullmatch(title))][:1]
     columns = [column for sensor in sensors.values() for column in sensor.values()]
@@ -56,11 +55,9 @@ def read_table(path: Path) -> RawTrack:
 
 def write_csv(path: Path, track: Track) -> None:
     """The columns `time_s`, `UL_x_mm`, `UL_y_mm`, …; a missing value is an empty cell."""
-    titles = ["'" * title.startswith(FORMULA_STARTS) + title for title in column_titles(track.markers)]
-    table = pd.DataFrame(track.positions.flatten(1).numpy(), columns=titles)
+    table = pd.DataFrame(track.positions.flatten(1).numpy(), columns=column_titles(track.markers))
     table.insert(0, "time_s", track.times.numpy())
-    with writing(path) as partial:
-        table.to_csv(partial, index=False)
+    write_table(table, path)
 
 
 def _is_header(titles: list[str]) -> bool:
