@@ -18,10 +18,12 @@ from .normalization import AffineTransform as AffineTransform
 from .normalization import ArticulatoryLoss as ArticulatoryLoss
 from .normalization import ClassicalProcrustes as ClassicalProcrustes
 from .normalization import ExtendedProcrustes as ExtendedProcrustes
+from .normalization import Method as Method
 from .normalization import Normalizer as Normalizer
 from .normalization import SoftKNNSynthesizer as SoftKNNSynthesizer
 from .normalization import SpeakerSpace as SpeakerSpace
 from .normalization import fit_normalizer as fit_normalizer
 from .normalization import fit_speaker_space as fit_speaker_space
 from .storage import load as load
+from .storage import register as register
 from .storage import save as save

@@ -1,4 +1,4 @@
-"""The error that bad input raises."""
+"""The errors that are not bugs."""
 
 import difflib
 from collections.abc import Collection, Iterable
@@ -22,6 +22,10 @@ class InputError(ValueError):
         ...     print(error)
         unknown speaker 'Ann'; the corpus has F1, F2, M1, M2
     """
+
+
+class StoppedEarly(Exception):
+    """A run reached a limit that the user set, such as `max_steps`. The message says how to resume it."""
 
 
 def check_known(what: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -17,5 +17,6 @@ hydra:
 
       Config groups (group=option):
       $APP_CONFIG_GROUPS
-      Settings (key=value; ??? must be given; hydra.run.dir=FOLDER says where to write):
+      Settings (key=value; hydra.run.dir=FOLDER says where to write). ??? is not set: a run asks for such a key,
+      unless it has a default that depends on other settings, as the model's depend on the features.
       $CONFIG

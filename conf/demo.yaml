@@ -1,7 +1,5 @@
 # Normalize, compare and invert simulated speakers.
 defaults:
+  - demo_schema
   - common
   - _self_
-
-sentences: 16
-seed: 0

@@ -1,17 +1,16 @@
 # Learn articulation from audio alone. Give a corpus (data=...) or a folder (audio=...).
 defaults:
+  - invert_schema
   - common
   - data: null
   - features: mfcc
   - model: default
   - trainer: default
+  - logger: tensorboard
   - _self_
+  - callbacks: null
   - experiment: null
 
-audio: null # a folder of audio files, in place of a corpus
-speaker: null # a name or a list; by default the corpus's speakers are pooled
-holdout: 0.33 # the share of a corpus's sentences, its last, that is kept for scoring; 0 trains on all
-sample_rate: 16000 # of the front end's input; other audio is resampled
-seed: 0
-simulation: null # set by the paper's experiments
-microphones: false # set by experiment=microphones
+callbacks:
+  board:
+    _target_: artnorm_torch.training.inversion_board.InversionBoard

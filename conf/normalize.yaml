@@ -1,11 +1,15 @@
 # Fit one speaker to another (source=, target=), or, with neither, all speakers into one space.
 defaults:
+  - normalize_schema
   - common
   - data: simulated
   - method: joint
   - trainer: default
+  - logger: tensorboard
   - _self_
+  - callbacks: null
+  - experiment: null
 
-source: null
-target: null
-extend: null # a saved space, which the source joins
+callbacks:
+  board:
+    _target_: artnorm_torch.training.normalization_board.NormalizationBoard

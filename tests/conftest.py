@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from standin import STANDIN, standin_device
 
 import artnorm_torch as an
 from artnorm_torch.cli import main
@@ -19,6 +20,19 @@ def seeded():
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=NO_GPU)])
 def device(request):
     return torch.device(request.param)
+
+
+@pytest.fixture(params=["standin", pytest.param("cuda", marks=NO_GPU)])
+def second_device(request, monkeypatch):
+    """A device that is not the host: CUDA, or a stand-in for it. It is also what the commands' "auto" finds."""
+    if request.param == "cuda":
+        yield torch.device("cuda", 0)
+        return
+    monkeypatch.setattr(
+        "lightning.pytorch.strategies.SingleDeviceStrategy.root_device", property(lambda _: STANDIN), raising=True
+    )
+    with standin_device() as device:
+        yield device
 
 
 @pytest.fixture(scope="session")

@@ -17,7 +17,7 @@ from artnorm_torch.data.files.tables import write_table
         lambda: an.ClassicalProcrustes(0.2, 1.1, (3, 4)),
         lambda: an.ExtendedProcrustes(3, 0.1, 0.9, torch.randn(3, 2)).double(),
         lambda: an.Normalizer(
-            an.AffineTransform.of(torch.randn(9, 3, 2), torch.randn(6, 6), torch.ones(3, 2)),
+            an.AffineTransform(3).assign(torch.randn(9, 3, 2), torch.randn(6, 6), torch.ones(3, 2)),
             "abc",
             "Zoë",
             "=B",
@@ -49,7 +49,7 @@ def described(**description):
         (safetensors.torch.save({"x": torch.ones(1)}), "not a model"),
         (described(format=1)[:-2], "damaged"),
         (described(format=1), "damaged"),
-        (described(format=2), "newer than this release"),
+        (described(format=3), "newer than this release"),
         (described(format=1, arguments={"command": "true"}, **{"class": "os.system"}), "not a class of this release"),
         (described(format=1, arguments={}, **{"class": "ClassicalProcrustes"}), "Missing key"),
     ],

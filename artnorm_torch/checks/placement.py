@@ -16,7 +16,8 @@ USUAL_FACTOR = 4.0  # and this many times further than it usually is,
 ALONE_FACTOR = 2.0  # or this many times further both than that and than any other sensor is then
 LEAST_UTTERANCES = 5
 LEAST_SPEAKERS = 3
-MISPLACED_MM, MISPLACED_SPREADS = 20.0, 6.0  # from where other speakers have it: more than anatomy and gluing explain
+MISPLACED_MM = 20.0  # from where other speakers have it: more than anatomy and gluing explain
+MISPLACED_SPREADS = 6.0
 LEAST_SPREAD_MM = 2.0
 SWAP_SPREADS = 2.0  # sensors closer than this many of their spreads cannot be told apart
 ROUNDS = 4
@@ -73,11 +74,13 @@ def unlike_others(layouts: Mapping[str, pd.Series]) -> Iterator[tuple[str, str, 
     usual, spread = _consensus(rows)
     weights = spread**-2
     for speaker, row in zip(table.index, rows, strict=True):
-        gains, before = {}, _misfit(row, usual, weights)
+        gains = {}
+        before = _misfit(row, usual, weights)
         for pair in map(list, combinations(np.flatnonzero(~np.isnan(row)), 2)):
             swapped = row.copy()
             swapped[pair] = row[pair[::-1]]
-            after, apart = _misfit(swapped, usual, weights), abs(usual[pair[0]] - usual[pair[1]])
+            after = _misfit(swapped, usual, weights)
+            apart = abs(usual[pair[0]] - usual[pair[1]])
             full_gain = apart**2 * weights[pair].sum()  # from undoing a swap in a speaker who is otherwise typical
             if apart > SWAP_SPREADS * spread[pair].mean() and before - after > max(full_gain / 4, after / 3):
                 gains[" and ".join(table.columns[pair])] = before - after
@@ -114,7 +117,8 @@ def _aligned(layout: np.ndarray, onto: np.ndarray, weights: np.ndarray) -> np.nd
     if not (both := ~np.isnan(layout + onto) & (weights > 0)).any():
         return layout
     shares = weights[both] / weights[both].sum()
-    centred, middle = layout - shares @ layout[both], shares @ onto[both]
+    centred = layout - shares @ layout[both]
+    middle = shares @ onto[both]
     return centred * np.exp(1j * np.angle(np.vdot(shares * centred[both], onto[both] - middle))) + middle
 
 

@@ -3,7 +3,6 @@
 import errno
 import io
 import os
-import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from artnorm_torch.errors import InputError
+from artnorm_torch.errors import InputError, StoppedEarly
 
 COMMANDS = {
     "demo": "normalize and invert a simulated corpus; needs no data",
@@ -51,21 +50,29 @@ def main() -> None:
     import hydra
 
     from artnorm_torch.cli.overrides import for_hydra
+    from artnorm_torch.cli.settings import register_schemas, schema_of
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console cannot show must not end a run
         sys.stdout.reconfigure(errors="backslashreplace")
-    arguments, traceback_wanted = sys.argv, os.environ.get("HYDRA_FULL_ERROR") == "1"
+    arguments = sys.argv
+    traceback_wanted = os.environ.get("HYDRA_FULL_ERROR") == "1"
+
+    register_schemas()
+    schema = schema_of(command)
 
     def task(config: Any) -> None:
         sys.argv = arguments
-        with _one_line_errors(command, traceback_wanted):
-            _run(command, config)
+        with _one_line_errors(command, schema, traceback_wanted):
+            _run(command, schema, config)
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, where it would print many lines and exit
-    sys.argv = [f"artnorm {command}", *for_hydra(options)]
+    sys.argv = [f"artnorm {command}", *for_hydra(options, schema)]
     try:
         # Python 3.14 checks each help text, and one of Hydra 1.3's is no string.
-        with _one_line_errors(command, traceback_wanted), patch("argparse.ArgumentParser._check_help", create=True):
+        with (
+            _one_line_errors(command, schema, traceback_wanted),
+            patch("argparse.ArgumentParser._check_help", create=True),
+        ):
             hydra.main("pkg://artnorm_torch.conf", command, version_base="1.3")(task)()
     finally:
         sys.argv = arguments
@@ -73,22 +80,31 @@ def main() -> None:
             del os.environ["HYDRA_FULL_ERROR"]
 
 
-def _run(command: str, config: Any) -> None:
+def _run(command: str, schema: type, config: Any) -> None:
     from hydra.core.hydra_config import HydraConfig
 
     from artnorm_torch.cli.settings import read_settings
 
-    settings, folder = read_settings(config), Path(HydraConfig.get().runtime.output_dir)
+    settings = read_settings(config, schema)
+    folder = Path(HydraConfig.get().runtime.output_dir)
+
+    from artnorm_torch.cli.parts import register_classes  # after the settings' checks, which need no torch
+
+    register_classes(settings["register"])
     try:
         import_module(f"{__name__}.{command}").run(settings, folder)
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT) and not error.filename:  # TensorBoard's writer names no file
-            raise OSError(f"cannot write to {folder}: {error.strerror}") from error
+    except StoppedEarly as stop:
+        print(stop)
+    except (OSError, ValueError) as error:
+        # TensorBoard's writer names no file, and Lightning's logger raises a ValueError of its own on top.
+        cause = error if isinstance(error, OSError | InputError) else error.__cause__
+        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT) and not cause.filename:
+            raise OSError(f"cannot write to {folder}: {cause.strerror}") from error
         raise
 
 
 @contextmanager
-def _one_line_errors(command: str, traceback_wanted: bool) -> Iterator[None]:
+def _one_line_errors(command: str, schema: type, traceback_wanted: bool) -> Iterator[None]:
     from hydra.errors import HydraException
     from omegaconf.errors import OmegaConfBaseException
 
@@ -97,7 +113,8 @@ def _one_line_errors(command: str, traceback_wanted: bool) -> Iterator[None]:
             usual(failure)
 
     # TensorBoard's writer meets a full disk in a thread of its own, and raises it again in this one.
-    usual, threading.excepthook = threading.excepthook, thread_failed
+    usual = threading.excepthook
+    threading.excepthook = thread_failed
     try:
         yield
     except KeyboardInterrupt:
@@ -106,13 +123,20 @@ def _one_line_errors(command: str, traceback_wanted: bool) -> Iterator[None]:
     except (InputError, OSError, ImportError, HydraException, OmegaConfBaseException) as error:
         if traceback_wanted:
             raise
-        message = str(error).split("Config search path:")[0].split("full_key:")[0]
-        if "hydra/launcher/joblib" in message:
-            message = 'the joblib launcher is an extra: pip install "artnorm-torch[sweep]"'
-        # Nothing would read a new key at the top, so Hydra's advice to add it would hide a typing error.
-        message = re.sub(
-            r"To append to your config use \+\w+=.*", f"`artnorm {command} --help` lists the keys", message
-        )
-        sys.exit(f"artnorm {command}: {' '.join(line.strip() for line in message.splitlines() if line.strip())}")
+        sys.exit(f"artnorm {command}: {_one_line(error, schema)}")
     finally:
         threading.excepthook = usual
+
+
+def _one_line(error: Exception, schema: type) -> str:
+    from omegaconf.errors import ValidationError
+
+    from artnorm_torch.cli.settings import describe_wrong_value
+
+    for cause in (error, error.__cause__, error.__context__):
+        if isinstance(cause, ValidationError) and not isinstance(error, InputError):
+            return describe_wrong_value(schema, cause)
+    message = str(error).split("Config search path:")[0].split("full_key:")[0]
+    if "hydra/launcher/joblib" in message:
+        return 'the joblib launcher is an extra: pip install "artnorm-torch[sweep]"'
+    return " ".join(line.strip() for line in message.splitlines() if line.strip())

@@ -23,7 +23,8 @@ from artnorm_torch.storage import load
 
 def run(settings: dict[str, Any], folder: Path) -> None:
     check_known("format", [str(settings["format"])], FORMATS)
-    model_path, inverse = expanded(str(settings["normalizer"])), settings["inverse"]
+    model_path = expanded(str(settings["normalizer"]))
+    inverse = settings["inverse"]
     maps = _maps_by_speaker(load(model_path), model_path, inverse)
     everything = open_inputs(settings, "?")
     chosen = _choose(everything, maps, settings)
@@ -59,7 +60,8 @@ def _maps_by_speaker(model: Any, path: Path, inverse: bool) -> dict[str, Normali
 
 def _choose(corpus: Corpus, maps: dict[str, Normalizer], settings: dict[str, Any]) -> dict[Entry, Normalizer]:
     """The utterances to convert, each with its normalizer."""
-    speaker, names = None if settings["speaker"] is None else str(settings["speaker"]), ", ".join(maps)
+    speaker = None if settings["speaker"] is None else str(settings["speaker"])
+    names = ", ".join(maps)
     if settings.get("data"):
         corpus = corpus if speaker is None else corpus.select(speaker=speaker)
     owner: Callable[[Any], str | None] = (

@@ -1,12 +1,16 @@
 """`artnorm compare`: score every method on every ordered pair of speakers."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 
+from artnorm_torch.cli.parts import choose_device
 from artnorm_torch.data.corpora.loading import load_corpus
 from artnorm_torch.data.files.tables import write_table
+from artnorm_torch.errors import InputError
 from artnorm_torch.evaluation.comparison import compare
 from artnorm_torch.evaluation.inspection import describe_pairing
 from artnorm_torch.evaluation.normalization.statistics import SCORES, sex_anova, summarize, tukey
@@ -21,9 +25,13 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     corpus = load_corpus(**settings["data"])
     for line in describe_pairing(corpus):
         print(line)
-    results = compare(corpus, progress=True, **protocol, **settings["options"])
+    trainer = settings["trainer"]
+    options = settings["options"] | {"steps": min(settings["options"]["steps"], trainer["max_steps"] or math.inf)}
+    results = compare(corpus, progress=trainer["enable_progress_bar"], device=_device(trainer), **protocol, **options)
     results = results.assign(acoustic_weight=settings["options"]["acoustic_weight"], seconds=settings["seconds"])
-    summary, differences, anova = summarize(results), tukey(results), sex_anova(results)
+    summary = summarize(results)
+    differences = tukey(results)
+    anova = sex_anova(results)
     for name, table in {"results": results, "summary": summary, "tukey": differences, "anova": anova}.items():
         if table is not None:
             write_table(table, folder / f"{name}.csv")
@@ -44,6 +52,15 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     else:
         print(f"ANOVA by source and target sex: {(anova['p'] < 0.05).sum()} of {len(anova)} effects have p < 0.05.")
     print(f"Wrote {folder}")
+
+
+def _device(trainer: dict[str, Any]) -> torch.device:
+    """The one device that a trainer with these settings would take."""
+    devices = trainer["devices"]
+    if devices not in (1, "auto") and not (isinstance(devices, list) and len(devices) == 1):
+        raise InputError("a comparison runs on one device: give trainer.devices=1")
+    device = choose_device({"gpu": "cuda"}.get(trainer["accelerator"], trainer["accelerator"]))
+    return choose_device(f"{device.type}:{devices[0]}") if isinstance(devices, list) else device
 
 
 def _table(summary: pd.DataFrame) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from hydra import compose
 
 from artnorm_torch.cli import compare, invert, normalize
-from artnorm_torch.cli.settings import read_settings
+from artnorm_torch.cli.settings import read_settings, schema_of
 
 STAGES = {
     normalize: ("Four simulated speakers into one space", []),
@@ -20,5 +20,5 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     for command, (title, overrides) in STAGES.items():
         name = command.__name__.rpartition(".")[2]
         print(f"\n== {title} ==\n$ artnorm {name} {' '.join(data + overrides)}")
-        command.run(read_settings(compose(name, data + overrides)), folder / name)
+        command.run(read_settings(compose(name, data + overrides), schema_of(name)), folder / name)
     print(f"\nAll of this was simulated speech. See the figures under {folder}, or: tensorboard --logdir {folder}")

@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from artnorm_torch.cli.faults import report_faults
+from artnorm_torch.cli.parts import choose_device
 from artnorm_torch.data.files.disk import expanded
-from artnorm_torch.errors import InputError
 from artnorm_torch.integrations.extraction import extract_features
 from artnorm_torch.integrations.features import AsrFeatures
 
@@ -15,20 +13,10 @@ from artnorm_torch.integrations.features import AsrFeatures
 def run(settings: dict[str, Any], folder: Path) -> None:
     model, output = (expanded(str(name)) for name in (settings["frontend"], settings["output"] or folder))
     options = {name: settings[name] for name in ("filterbanks", "frame_rate", "normalize")}
-    features = AsrFeatures(model, **options).to(_device(str(settings["device"])))
+    features = AsrFeatures(model, **options).to(choose_device(settings["device"]))
     result = extract_features(
         features, str(settings["audio"]), output, settings["batch_seconds"], settings["overwrite"], protected=[model]
     )
     print(f"Wrote {result.written} files to {output}, and {result.kept} were up to date")
     print(f"Each has {features.dims} dimensions at {features.frame_rate:g} Hz")
     report_faults(result.faults)
-
-
-def _device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        torch.zeros((), device=name).item()
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"cannot use device={name}: {str(error).splitlines()[0]}") from error
-    return torch.device(name)

@@ -24,7 +24,8 @@ def summary(found: Inspection) -> str:
     if len(speakers) == 1:
         parts.append(_text(pd.DataFrame(found.markers).drop(columns="speaker")))
     else:
-        mouths, shared = list(found.mouths.values()), found.shared_items()
+        mouths = list(found.mouths.values())
+        shared = found.shared_items()
         common = [name for name in mouths[0].markers if all(name in mouth.markers for mouth in mouths)]
         parts.append(f"Markers that every speaker has: {' '.join(common) or 'none'}")
         if len(speakers) <= SPEAKERS_IN_MATRIX:

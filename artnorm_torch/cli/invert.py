@@ -1,72 +1,117 @@
 """`artnorm invert`: learn a front end from audio alone and, where there are tracks, score it."""
 
 from functools import lru_cache, partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from torch import Tensor
+from torch import Tensor, nn
 
+from artnorm_torch.cli.parts import build_training, factory
 from artnorm_torch.data.corpora.loading import load_corpus
 from artnorm_torch.data.corpus import Corpus, Entry
+from artnorm_torch.data.files.disk import expanded
 from artnorm_torch.data.files.tables import write_table
+from artnorm_torch.data.splits import held_out_count, hold_out
 from artnorm_torch.errors import InputError
 from artnorm_torch.evaluation.inversion import simulations
 from artnorm_torch.evaluation.inversion.microphones import compare_microphones
-from artnorm_torch.evaluation.inversion.probe import BLIND, hold_out, probe_frontend
-from artnorm_torch.inversion.frontend import ArticulatoryFrontend, Recording, fit_frontend, prepare_frontend
+from artnorm_torch.evaluation.inversion.probe import BLIND, probe_frontend
+from artnorm_torch.functional.construction import build
+from artnorm_torch.functional.padding import checked_lengths
+from artnorm_torch.inversion.audio_clips import Audio, Recording, list_recordings
+from artnorm_torch.inversion.clips import clips_of
+from artnorm_torch.inversion.fitting import MimicriFit
+from artnorm_torch.inversion.frontend import ArticulatoryFrontend, prepare_frontend
+from artnorm_torch.inversion.mimicri import Mimicri
 from artnorm_torch.plots.figures import save_figure
 from artnorm_torch.plots.inversion import plot_paths, plot_simulation
-from artnorm_torch.storage import save
-from artnorm_torch.training.board import log_settings, log_speech
+from artnorm_torch.storage import describe, save
+from artnorm_torch.training.board import log_speech
 from artnorm_torch.training.inversion import train_mimicri
 from artnorm_torch.training.trainer import Training
 
 MODEL = "frontend.safetensors"
+CORPUS_HOLDOUT = 0.33
+
+
+class Study:
+    """A run of many fits. Each has a trainer of its own, in a numbered folder under `fits`."""
+
+    def __init__(self, settings: dict[str, Any], folder: Path) -> None:
+        self.settings = settings
+        self.folder = folder
+        self.numbers = count(1)
+        self.is_first_process = True
+
+    def next_training(self) -> Training:
+        """The next fit's trainer. It resumes if the run that `trainer.resume` names got as far as this fit."""
+        place = Path("fits", str(next(self.numbers)))
+        resume = self.settings["trainer"]["resume"]
+        earlier = None if resume is None else expanded(resume) / place
+        trainer = self.settings["trainer"] | {"resume": earlier if earlier and any(earlier.glob("*.ckpt")) else None}
+        callbacks = (self.settings["callbacks"] or {}) | {"board": None}  # the study draws its own figure
+        training = build_training(self.settings | {"trainer": trainer, "callbacks": callbacks}, self.folder / place)
+        training.resume_folder = self.folder
+        self.is_first_process = training.trainer.is_global_zero
+        return training
 
 
 def run(settings: dict[str, Any], folder: Path) -> None:
-    options = {key: value for key, value in settings["model"].items() if value is not None} | {"seed": settings["seed"]}
-    if settings["simulation"]:
-        _simulate(settings["simulation"], options, folder)
+    if "invariance" in settings["model"]:
+        settings["model"]["invariance"] = settings["model"]["invariance"] or {}
+    if settings["simulation"] and settings["simulation"]["map"]:
+        _simulate(settings, folder)
         return
-    if (settings.get("data") is None) == (settings["audio"] is None):
+    if bool(settings["data"]) == (settings["audio"] is not None):
         raise InputError("give either audio=FOLDER or a corpus, such as data=simulated")
-    rate = settings["sample_rate"]
-    options |= {"sample_rate": rate, "features": settings["features"]["name"], "layer": settings["features"]["layer"]}
-    training = Training(folder, **settings["trainer"])
+    features = build(factory(settings["features"], "features", sample_rate=settings["sample_rate"]))
+    describe(features)  # features that cannot be saved are refused before the fit
     if settings["audio"] is not None:
-        _train(str(settings["audio"]), options, training)
+        _learn_folder(settings, features, folder)
         return
 
     corpus = load_corpus(**settings["data"])
     if settings["speaker"] is not None:
         corpus = corpus.select(speaker=settings["speaker"])
     if settings["microphones"]:
-        parts = hold_out(corpus.select(speaker=next(iter(corpus.speakers))), settings["holdout"])
-        rows = compare_microphones(lambda part: fit_frontend(_recordings(part, rate), **options), *parts)
-        _report(pd.DataFrame(rows), f"Correlations on unseen sentences of {next(iter(corpus.speakers))}", folder)
-        return
-    train, test = hold_out(corpus, settings["holdout"]) if settings["holdout"] else (corpus, None)
-    frontend = _train(_recordings(train, rate), options, training)
-    if frontend and test:
+        _compare_microphones(corpus, settings, features, folder)
+    else:
+        _learn_corpus(corpus, settings, features, folder)
+
+
+def _learn_folder(settings: dict[str, Any], features: nn.Module, folder: Path) -> None:
+    files = list(list_recordings(settings["audio"]))
+    trained = len(files) - (held_out_count(settings["holdout"], len(files), "files") if settings.get("holdout") else 0)
+    training = build_training(settings, folder)
+    _save(_fit(files[:trained], files[trained:], settings, features, training), training)
+
+
+def _learn_corpus(corpus: Corpus, settings: dict[str, Any], features: nn.Module, folder: Path) -> None:
+    holdout = settings.get("holdout", CORPUS_HOLDOUT)
+    train, test = hold_out(corpus, holdout) if holdout else (corpus, None)
+    training = build_training(settings, folder)
+    rate = settings["sample_rate"]
+    frontend = _fit(_recordings(train, rate), _recordings(test, rate) if test else [], settings, features, training)
+    _save(frontend, training)
+    if test and training.trainer.is_global_zero:
         _score(frontend, training.writer, train, test, folder)
 
 
-def _train(audio: str | list[Recording], options: dict[str, Any], training: Training) -> ArticulatoryFrontend | None:
-    """The saved front end; None if the run stopped early or this process is not the first."""
-    frontend, fit = prepare_frontend(audio, device=training.device, **options)
-    finished = train_mimicri(fit, training)
-    if not training.trainer.is_global_zero:
-        return None
-    if not finished:
-        print(f"Stopped before the end. {training.how_to_resume}")
-        return None
-    save(frontend, training.folder / MODEL)
-    print(f"Saved {training.folder / MODEL}: {frontend.dims} dimensions at {frontend.frame_rate:g} Hz")
-    log_settings(training.writer, frontend.mimicri.arguments() | {key: options[key] for key in ("features", "layer")})
-    training.writer.flush()
-    return frontend.to(training.device).eval()
+def _fit(
+    audio: Audio, held_out: Audio, settings: dict[str, Any], features: nn.Module, training: Training
+) -> ArticulatoryFrontend:
+    options = settings["model"] | {"seed": settings["seed"], "features": features, "device": training.device}
+    frontend, fit = prepare_frontend(audio, settings["sample_rate"], held_out=held_out, **options)
+    train_mimicri(fit, training, settings["workers"])
+    return frontend.eval()
+
+
+def _save(frontend: ArticulatoryFrontend, training: Training) -> None:
+    if training.trainer.is_global_zero:
+        save(frontend, training.folder / MODEL)
+        print(f"Saved {training.folder / MODEL}: {frontend.dims} dimensions at {frontend.frame_rate:g} Hz")
 
 
 def _score(frontend: ArticulatoryFrontend, writer: Any, train: Corpus, test: Corpus, folder: Path) -> None:
@@ -76,27 +121,52 @@ def _score(frontend: ArticulatoryFrontend, writer: Any, train: Corpus, test: Cor
         rows.append({"speaker": speaker} | {method: result.correlation for method, result in probed.items()})
         if len(rows) == 1:
             figure = plot_paths(probed[BLIND], frontend.frame_rate, speaker)
-            writer.add_figure("paths", figure, close=False)
             save_figure(figure, folder / "paths.png")
-            log_speech(writer, test.select(speaker=speaker)[0])
+            if writer:
+                writer.add_figure("paths", figure, close=False)
+                log_speech(writer, test.select(speaker=speaker)[0])
+                writer.flush()
     if not rows:
         print("Not scored: no speaker has both training and held-out sentences.")
         return
     scores = pd.DataFrame(rows)
-    means = scores.drop(columns="speaker").mean()
-    for method, mean in means.items():
-        writer.add_scalar(f"r/{method}", mean)
-    writer.flush()
     if len(rows) > 1:
-        scores.loc[len(scores)] = ["mean", *means]
+        scores.loc[len(scores)] = ["mean", *scores.drop(columns="speaker").mean()]
     _report(scores, "Correlation with measured movement on unseen sentences, through an affine probe", folder)
 
 
-def _simulate(simulation: dict[str, Any], options: dict[str, Any], folder: Path) -> None:
+def _compare_microphones(corpus: Corpus, settings: dict[str, Any], features: nn.Module, folder: Path) -> None:
+    study = Study(settings, folder)
+    speaker = next(iter(corpus.speakers))
+
+    def fit(part: Corpus) -> ArticulatoryFrontend:
+        return _fit(_recordings(part, settings["sample_rate"]), [], settings, features, study.next_training())
+
+    train, test = hold_out(corpus.select(speaker=speaker), settings.get("holdout", CORPUS_HOLDOUT) or 0)
+    scores = pd.DataFrame(compare_microphones(fit, train, test))
+    if study.is_first_process:
+        _report(scores, f"Correlations on unseen sentences of {speaker}", folder)
+
+
+def _simulate(settings: dict[str, Any], folder: Path) -> None:
+    study = Study(settings, folder)
+    simulation = settings["simulation"]
+    options = settings["model"] | {"seed": settings["seed"]}
     if fixed := sorted(options.keys() & {"dims", "cutoff_hz"}):
         raise InputError(f"model.{fixed[0]} does not apply to the paper's simulations")
+
+    def fit(model: Mimicri, features: Tensor) -> Mimicri:
+        training = study.next_training()
+        clips = clips_of(features.to(training.device), checked_lengths(features, None))
+        train_mimicri(MimicriFit(model, clips), training)
+        return model
+
     cells = [options.pop("cells")] if "cells" in options else simulation["cells"]
-    rows, recovery = simulations.study(simulation["map"], cells, simulation["seeds"], simulation["fresh"], **options)
+    rows, recovery = simulations.study(
+        simulation["map"], cells, simulation["seeds"], simulation["fresh"], fit, **options
+    )
+    if not study.is_first_process:
+        return
     scores = pd.DataFrame(rows)
     write_table(scores, folder / "scores.csv")
     save_figure(plot_simulation(recovery, scores), folder / "simulation.png")

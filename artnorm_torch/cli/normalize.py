@@ -1,60 +1,91 @@
 """`artnorm normalize`: fit a map from one speaker to another, or from all speakers into one space."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from torch import nn
 
+from artnorm_torch.cli.parts import build_training, factory
 from artnorm_torch.data.corpora.loading import load_corpus
+from artnorm_torch.data.corpus import Corpus
 from artnorm_torch.data.files.disk import writing
 from artnorm_torch.errors import InputError
 from artnorm_torch.evaluation.inspection import describe_pairing
-from artnorm_torch.normalization.fitting import prepare_normalizer
+from artnorm_torch.normalization.fitting import Fit, prepare_normalizer
+from artnorm_torch.normalization.methods import METHODS, Method, find_method
 from artnorm_torch.normalization.normalizer import Normalizer
 from artnorm_torch.normalization.space import SpeakerSpace, prepare_speaker_space
 from artnorm_torch.plots.figures import save_figure
 from artnorm_torch.plots.normalization import plot_normalizer, plot_space
 from artnorm_torch.storage import load, save
 from artnorm_torch.training.normalization import train_normalizers
-from artnorm_torch.training.trainer import Training
 
 MODEL = "normalizer.safetensors"
+PARTS = ("transform", "objective", "optimizer")
 
 
 def run(settings: dict[str, Any], folder: Path) -> None:
-    source, target, extend = (
-        None if settings[key] is None else str(settings[key]) for key in ("source", "target", "extend")
-    )
-    if (source is None) != (target is None and extend is None) or (target and extend):
+    given = {key for key in ("source", "target", "extend") if settings[key] is not None}
+    if given not in (set(), {"source", "target"}, {"source", "extend"}):
         raise InputError("give source= and target= for a pair, source= and extend= for a newcomer, or none for a space")
-    training, corpus = Training(folder, **settings["trainer"]), load_corpus(**settings["data"])
+    options = settings["method"] | {"holdout": settings["holdout"] or 0.0}
+    parts = {key: options.pop(key) or None for key in PARTS}
+    method = build_method(options.pop("name"), **parts)
+    training = build_training(settings, folder)
+    corpus = load_corpus(**settings["data"])
     for line in describe_pairing(corpus):
         print(line)
-    options = {"method" if key == "name" else key: value for key, value in settings["method"].items()}
+
     model: nn.Module
-    if source is None:
-        model, fits = prepare_speaker_space(corpus, **options)
-    elif target is not None:
-        fits = [prepare_normalizer(corpus, source, target, **options)]
+    if "extend" in given:
+        model, fits = _join_space(
+            settings["extend"], corpus, settings["source"], method if any(parts.values()) else None
+        )
+    elif "target" in given:
+        fits = [prepare_normalizer(corpus, settings["source"], settings["target"], method, **options)]
         model = fits[0].normalizer
     else:
-        model = space = load(str(extend))
-        if not isinstance(space, SpeakerSpace):
-            raise InputError(f"{extend}: holds a {type(space).__name__}, and only a speaker space can be extended")
-        fits = [space.prepare_newcomer(corpus, source)]
-        space.normalizers.append(fits[0].normalizer)
+        model, fits = prepare_speaker_space(corpus, method, **options)
+    train_normalizers(fits, corpus, training, parts)
 
-    if not train_normalizers(fits, corpus, training):
-        print(f"Stopped before the end. {training.how_to_resume}")
-        return
     save(model, folder / MODEL)
-    figure = plot_space(fits) if source is None else plot_normalizer(fits[0].normalizer, fits[0].pair, corpus.speakers)
+    figure = plot_normalizer(fits[0].normalizer, fits[0].pair, corpus.speakers) if given else plot_space(fits)
     save_figure(figure, folder / "midsagittal.png")
     with writing(folder / "summary.json") as partial:
         summaries = {fit.normalizer.source: fit.normalizer.summary for fit in fits}
         partial.write_text(json.dumps(summaries, indent=2, ensure_ascii=False), "utf-8")
     print(*(_described(fit.normalizer) for fit in fits), f"Saved {folder / MODEL}", sep="\n")
+
+
+def build_method(name: str | None, transform: Any, objective: Any, optimizer: Any) -> Method:
+    """Our method of that `name`, with any parts that the config gives in place of its own."""
+    if transform is None:
+        method = find_method(str(name))
+    else:
+        ours = METHODS.get(str(name))
+        inherited = ours.objective if ours and ours.objective else "articulatory"
+        method = Method(factory(transform, "method.transform"), inherited, name=None if ours else name)
+    if isinstance(objective, dict):
+        loss = factory(objective, "method.objective")
+        objective = loss() if isinstance(loss.func, type) else loss
+    if objective is not None:
+        method = replace(method, objective=objective, paired=True)
+    if optimizer is not None:
+        if method.objective is None:
+            raise InputError(f"{name} is a closed form, so an optimizer needs a method.objective to work on")
+        method = replace(method, optimizer=factory(optimizer, "method.optimizer"))
+    return method
+
+
+def _join_space(path: str, corpus: Corpus, speaker: str, method: Method | None) -> tuple[SpeakerSpace, list[Fit]]:
+    space = load(path)
+    if not isinstance(space, SpeakerSpace):
+        raise InputError(f"{path}: holds a {type(space).__name__}, and only a speaker space can be extended")
+    fit = space.prepare_newcomer(corpus, speaker, method)
+    space.normalizers.append(fit.normalizer)
+    return space, [fit]
 
 
 def _described(normalizer: Normalizer) -> str:

@@ -1,35 +1,61 @@
 """The command line as people type it, put into Hydra's grammar."""
 
 import os
-import re
 from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
+from importlib.resources import files
+from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString, ValueType
 from hydra.errors import HydraException
 
-# The settings that name a file, a folder, a speaker or an item.
-TEXT = re.compile(
-    r"\+*(source|target|speaker|extend|input|output|audio|frontend|normalizer|data\.root|trainer\.resume|features\.name"
-    r"|palate\.file|hydra\.(run|sweep)\.dir|(data\.select|train|test)\.\w+)"
-)
+from artnorm_torch.cli.settings import type_of
+
+HYDRA_PATHS = ("hydra.run.dir", "hydra.sweep.dir")
 FLAGS_WITH_A_PATH = ("--config-dir", "-cd", "--config-path", "-cp", "--experimental-rerun")
 
 
-def for_hydra(options: Sequence[str]) -> list[str]:
-    """The overrides, which Hydra takes only side by side, and then the flags. Names stay as they were typed.
+def for_hydra(options: Sequence[str], schema: type) -> list[str]:
+    """The overrides, which Hydra takes only side by side, and then the flags.
 
-    >>> for_hydra(["source=Zoë,Bo", "--multirun", "output=2027_01", "seed=1_000"])
-    ["source='Zoë',Bo", "output='2027_01'", 'seed=1_000', '--multirun']
+    Names stay as they were typed, and a key works with or without a `+`.
+
+    >>> from artnorm_torch.cli.schema.normalize import Config
+    >>> for_hydra(["source=Zoë,Bo", "--multirun", "target=2027_01", "+method.seed=1_000"], Config)
+    ["source='Zoë',Bo", "target='2027_01'", 'method.seed=1_000', '--multirun']
     """
-    overrides, flags = [], []
+    overrides = []
+    flags = []
     for previous, option in zip(["", *options], options, strict=False):
-        key, equals, value = option.partition("=")
-        if option.startswith("-") or previous in FLAGS_WITH_A_PATH or not (equals or option.startswith("~")):
+        if option.startswith("-") or previous in FLAGS_WITH_A_PATH or not ("=" in option or option.startswith("~")):
             flags.append(option)
+        elif option.startswith("~"):
+            overrides.append(option)
         else:
-            overrides.append(f"{key}={_as_text(value)}" if TEXT.fullmatch(key) else option)
+            overrides += [new for new in _translate(option, schema) if new not in overrides]
     return overrides + flags
+
+
+def _translate(override: str, schema: Any) -> list[str]:
+    """The overrides that Hydra needs for one that the user typed."""
+    typed_key, _, value = override.partition("=")
+    key = typed_key.lstrip("+")
+    names = key.split(".")
+    if key in HYDRA_PATHS:
+        return [f"{key}={_as_text(value)}"]
+    if names[0] == "hydra" or "/" in key or "@" in key or _is_group(key):
+        return [override]
+    if names[0] not in (field.name for field in fields(schema)):
+        return [f"+{key}={value}"]  # a group of the user's own, or else a mistake that `read_settings` names
+    # OmegaConf cannot set a key inside a value that is null or unset, so those become mappings first.
+    parents = [".".join(names[:depth]) for depth in range(2, len(names)) if not names[depth].isdecimal()]
+    mappings = [f"{parent}={{}}" for parent in parents if not is_dataclass(type_of(schema, parent))]
+    return [*mappings, f"{key}={_as_text(value) if type_of(schema, key) is str else value}"]
+
+
+def _is_group(key: str) -> bool:
+    return bool(key) and (files("artnorm_torch.conf") / key).is_dir()
 
 
 def _as_text(value: str) -> str:

@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 import pandas as pd
+import torch
 from torch import Tensor
 from tqdm import tqdm
 
@@ -13,9 +14,10 @@ from artnorm_torch.data.corpus import Corpus, Entry
 from artnorm_torch.errors import InputError, check_known
 from artnorm_torch.evaluation.normalization.judge import Judge
 from artnorm_torch.evaluation.normalization.scores import Scorer
-from artnorm_torch.normalization.fitting import METHODS, Fit, read_options
-from artnorm_torch.normalization.frames import Clip, Frames, read_clip
-from artnorm_torch.normalization.options import Options
+from artnorm_torch.normalization.fitting import Fit
+from artnorm_torch.normalization.frames import Frames, Take, read_take
+from artnorm_torch.normalization.methods import METHODS, Method
+from artnorm_torch.normalization.options import Options, read_options
 from artnorm_torch.normalization.pairing import BY_TEXT, SpeakerPair
 
 CONSTANT = "constant"
@@ -23,29 +25,43 @@ CONSTANT = "constant"
 
 def compare(
     corpus: Corpus,
-    methods: Sequence[str] | None = None,
+    methods: Sequence[str | Method] | None = None,
     folds: int = 2,
     train: Mapping[str, Any] | None = None,
     test: Mapping[str, Any] | None = None,
     seconds: float | None = None,
     shared_text: bool = True,
     progress: bool = False,
+    device: torch.device | str = "cpu",
     **options: Any,
 ) -> pd.DataFrame:
-    """A row of scores for each source, target and method, averaged over the folds.
+    """Score methods on every ordered pair of speakers, on groups that they were not fitted on.
 
     Args:
-        methods: of `fit_normalizer`, and "constant", which always gives the target's mean. By default all of them,
-            less synthesis if a speaker has no audio.
+        corpus: of two speakers or more.
+        methods: names or `Method`s, as for `fit_normalizer`, and "constant", which always gives the target's mean.
+            By default all of ours, less synthesis if a speaker has no audio.
         folds: by group. 1 makes no folds, for a `train` and a `test` that share no group.
         train, test: narrow the two parts, as `Corpus.select` does.
         seconds: fit on only about this much of each speaker.
         shared_text: False gives the source and the target different halves of the training groups.
+        progress: show a bar.
+        device: where the fits are stepped.
         options: the fields of `Options`.
+
+    Returns:
+        A row of scores for each source, target and method, averaged over the folds.
+
+    Example:
+        >>> corpus = an.load_corpus("simulated", speakers=2, sentences=2)
+        >>> compare(corpus, ["shift"])[["source", "target", "method"]].values.tolist()
+        [['F1', 'M1', 'shift'], ['M1', 'F1', 'shift']]
     """
     settings = read_options(options)
     methods = [methods] if isinstance(methods, str) else methods
-    check_known("method", methods or (), (CONSTANT, *METHODS))
+    check_known("method", [name for name in methods or () if not isinstance(name, Method)], (CONSTANT, *METHODS))
+    if settings.holdout:
+        raise InputError("a comparison holds out its own folds, so it takes no holdout")
     if seconds is not None and not seconds > 0:
         raise InputError(f"seconds must be above 0, not {seconds}")
     if len(corpus.speakers) < 2:
@@ -55,10 +71,10 @@ def compare(
     fitted, scored = (set(corpus.select(**(part or {})).entries) for part in (train, test))
     parts = [(corpus, corpus)] if folds == 1 else corpus.folds(folds)
     splits = [([e for e in a.entries if e in fitted], [e for e in b.entries if e in scored]) for a, b in parts]
-    clip = cache(lambda entry: read_clip(entry.read()))
+    take = cache(lambda entry: read_take(entry.read()))
 
     if methods is None:
-        voiced = {entry.speaker for entry in fitted if clip(entry).mfccs.isfinite().any()}
+        voiced = {entry.speaker for entry in fitted if take(entry).mfccs.isfinite().any()}
         methods = [CONSTANT, *(name for name in METHODS if name != "synthesis" or voiced == set(corpus.speakers))]
 
     rows: list[dict[str, Any]] = []
@@ -68,12 +84,12 @@ def compare(
             if leaked := {e.group for e in training} & {e.group for e in testing}:
                 raise InputError(f"group {min(map(str, leaked))} is in both train and test; use 2 folds or more")
             if seconds is not None:
-                training = _first_seconds(training, seconds, clip)
+                training = _first_seconds(training, seconds, take)
             judge = cache(Judge)
-            for fit_pair, test_pair in _pairs(list(corpus.speakers), training, testing, clip, shared_text):
+            for fit_pair, test_pair in _pairs(list(corpus.speakers), training, testing, take, shared_text):
                 audible = bool(fit_pair.target.audible.any())
                 models = (fit_pair.target.synthesizer(settings), judge(fit_pair.target)) if audible else (None, None)
-                rows += _rows(fit_pair, Scorer(test_pair, *models), methods, settings)
+                rows += _rows(fit_pair, Scorer(test_pair, *models), methods, settings, device)
                 bar.update()
 
     keys = ["source", "target", "method"]
@@ -86,17 +102,22 @@ def compare(
     return results.assign(source_sex=results["source"].map(sexes), target_sex=results["target"].map(sexes))
 
 
-def _rows(pair: SpeakerPair, scorer: Scorer, methods: Sequence[str], options: Options) -> Iterator[dict[str, Any]]:
+def _rows(
+    pair: SpeakerPair, scorer: Scorer, methods: Sequence[str | Method], options: Options, device: torch.device | str
+) -> Iterator[dict[str, Any]]:
     held_out = scorer.pair.source.summary()
     for method in methods:
         if method == CONSTANT:
+            name = CONSTANT
             scores = scorer(partial(_constant, pair.target.positions.nanmean(0)))
         else:
-            scores = scorer(Fit(pair, method, options).run())
+            normalizer = Fit(pair, method, options).to(device).run().cpu()
+            name = normalizer.method
+            scores = scorer(normalizer)
         yield {
             "source": pair.source.speaker,
             "target": pair.target.speaker,
-            "method": method,
+            "method": name,
             **scores,
             "pairing": pair.pairing.kind,
             "training_seconds": pair.source.seconds,
@@ -110,7 +131,7 @@ def _constant(posture: Tensor, positions: Tensor) -> Tensor:
 
 
 def _pairs(
-    speakers: list[str], training: list[Entry], testing: list[Entry], clip: Callable[[Entry], Clip], shared_text: bool
+    speakers: list[str], training: list[Entry], testing: list[Entry], take: Callable[[Entry], Take], shared_text: bool
 ) -> Iterator[tuple[SpeakerPair, SpeakerPair]]:
     """The training and the test pair for each ordered pair of speakers. Two speakers are aligned once, not twice."""
     groups = sorted({str(entry.group) for entry in training})
@@ -124,8 +145,8 @@ def _pairs(
             raise InputError(
                 f"{speaker} has nothing to {'test' if own else 'train'} on in one fold; it needs more groups"
             )
-        fitted = Frames.join(speaker, map(clip, own))
-        return fitted, Frames.join(speaker, map(clip, unseen), training=fitted)
+        fitted = Frames.join(speaker, map(take, own))
+        return fitted, Frames.join(speaker, map(take, unseen), training=fitted)
 
     for first, second in itertools.combinations(speakers, 2):
         fit_pair, test_pair = map(SpeakerPair, frames(first, 0), frames(second, len(halves) - 1))
@@ -135,10 +156,10 @@ def _pairs(
         yield fit_pair.reversed(), test_pair.reversed()
 
 
-def _first_seconds(entries: list[Entry], seconds: float, clip: Callable[[Entry], Clip]) -> list[Entry]:
+def _first_seconds(entries: list[Entry], seconds: float, take: Callable[[Entry], Take]) -> list[Entry]:
     """Whole items, from each group in turn, until the average speaker has said `seconds` of them."""
     table = pd.DataFrame(
-        [(e.group, e.item, clip(e).track.duration) for e in entries], columns=["group", "item", "time"]
+        [(e.group, e.item, take(e).track.duration) for e in entries], columns=["group", "item", "time"]
     )
     items = table.groupby(["group", "item"], as_index=False)["time"].sum()
     items = items.assign(turn=items.groupby("group").cumcount()).sort_values(["turn", "group"])

@@ -59,16 +59,19 @@ class Inspection:
 
 def inspect_corpus(corpus: Corpus) -> Inspection:
     """Read every utterance, a speaker at a time. One that cannot be read is a problem, unless none can."""
-    found, layouts = Inspection(), {}
+    found = Inspection()
+    layouts = {}
     for speaker, facts in corpus.speakers.items():
-        tracks, renamed = {}, ""
+        tracks = {}
+        renamed = ""
         for entry in (entry for entry in corpus.entries if entry.speaker == speaker):
             try:
                 utterance = entry.read()
             except (InputError, OSError) as error:
                 found.problems.append(Problem(speaker, "unreadable", fault_line(entry, error)))
                 continue
-            tracks[entry], renamed = utterance.track, renamed or (utterance.tags or {}).get("renamed", "")
+            tracks[entry] = utterance.track
+            renamed = renamed or (utterance.tags or {}).get("renamed", "")
             found.utterances.append(_describe(entry, utterance))
         if tracks:
             layouts[speaker] = _inspect_speaker(found, speaker, facts.sex, facts.palate, tracks, renamed)
@@ -99,7 +102,8 @@ def describe_pairing(corpus: Corpus) -> list[str]:
 
 
 def _describe(entry: Entry, utterance: Utterance) -> dict[str, Any]:
-    track, waveform = utterance.track, utterance.waveform
+    track = utterance.track
+    waveform = utterance.waveform
     return {
         "speaker": utterance.speaker,
         "item": utterance.item,
@@ -120,9 +124,11 @@ def _inspect_speaker(
 ) -> pd.Series:
     """Adds the speaker's rows, problems and mouth to `found`, and returns the layout of the articulators."""
     counts = Counter(name for track in tracks.values() for name in track.markers)
-    markers, lengths = tuple(counts), [len(track) for track in tracks.values()]
+    markers = tuple(counts)
+    lengths = [len(track) for track in tracks.values()]
     positions = torch.cat([track.matched(markers).detach().to("cpu", torch.float32) for track in tracks.values()])
-    missing, wild = positions.isnan().any(-1), find_mistracks(positions)
+    missing = positions.isnan().any(-1)
+    wild = find_mistracks(positions)
     layout = _layout(positions, markers)
 
     judged = {
@@ -137,7 +143,8 @@ def _inspect_speaker(
             sizes = ", ".join(f"{marker} {offset:.0f} mm" for marker, offset in offsets.dropna().items())
             faults.append(("displaced sensor", f"{name}: {sizes} from the usual place"))
     for index, marker in enumerate(markers):
-        share, count = missing[:, index].float().mean().item(), int(wild[:, index].sum())
+        share = missing[:, index].float().mean().item()
+        count = int(wild[:, index].sum())
         forward, up = positions[:, index].nanmedian(0).values.tolist()
         row = {"forward_mm": forward, "up_mm": up, "missing_percent": 100 * share, "mistracked_frames": count}
         found.markers.append({"speaker": speaker, "marker": marker, "reference": not articulators([marker]), **row})

@@ -5,20 +5,22 @@ from torch import Tensor
 
 CPU_TILE = 2**20  # distances held at once: few enough for the cache, and enough that threads seldom wait on each other
 GPU_TILE = 2**25
+Gate = tuple[Tensor, Tensor]
 
 
 def inverse_sums(
     queries: Tensor,
     units: Tensor,
     terms: Tensor,
-    gate: tuple[Tensor, Tensor] | None = None,
+    gate: Gate | None = None,
+    power: int = 2,
     per_unit: bool = False,
     neighbours: int | None = None,
 ) -> Tensor:
     """`W @ terms` (N, C), or `W.T @ terms` (M, C) if `per_unit`. Not differentiable.
 
-    With `e` the squared distances (N, M) from `queries` (N, D) to `units` (M, D), W is `e⁻²`, or `(a @ b.T) e⁻³` with
-    a `gate` (a, b). It is 0 past each query's nearest `neighbours`.
+    With `e` the squared distances (N, M) from `queries` (N, D) to `units` (M, D), W is `e` to the minus `power`.
+    A `gate` of a (N, G) and b (M, G) multiplies it by `a @ b.T`. It is 0 past each query's nearest `neighbours`.
     """
     left = torch.cat([with_ones(queries), queries.square().sum(1, keepdim=True)], 1)
     right = with_ones(torch.cat([-2 * units, units.square().sum(1, keepdim=True)], 1)).T.contiguous()
@@ -36,9 +38,9 @@ def inverse_sums(
             nearest, indices = weights.topk(neighbours, largest=False, sorted=False)
             weights.fill_(torch.inf).scatter_(1, indices, nearest)
         if gate:
-            weights = torch.mm(gate[0][rows], gate[1].T, out=tiles[1]).div_(weights.pow_(3))
+            weights = torch.mm(gate[0][rows], gate[1].T, out=tiles[1]).div_(weights.pow_(power))
         else:
-            weights.pow_(-2)
+            weights.pow_(-power)
         if per_unit:
             result.addmm_(weights.T, terms[rows])
         else:

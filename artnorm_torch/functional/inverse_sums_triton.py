@@ -6,36 +6,47 @@ import triton.language as tl
 from torch import Tensor
 
 from artnorm_torch.errors import InputError
+from artnorm_torch.functional.inverse_sums import Gate
 
 BLOCK = 64
+STAGES = 2
+WIDEST = 32  # columns of terms or gates at once, so that any width fits in 99 kB of shared memory
 
 
 def inverse_sums_triton(
-    queries: Tensor, units: Tensor, terms: Tensor, gate: tuple[Tensor, Tensor] | None = None, per_unit: bool = False
+    queries: Tensor, units: Tensor, terms: Tensor, gate: Gate | None = None, power: int = 2, per_unit: bool = False
 ) -> Tensor:
     """What `inverse_sums` gives over all units, in float32."""
     if not (queries.is_cuda or triton.knobs.runtime.interpret):
         raise InputError(f"the fused kernel needs a CUDA device, not {queries.device}; use fused=False")
     if per_unit:  # the weights are symmetric in queries and units
-        queries, units, gate = units, queries, gate and (gate[1], gate[0])
+        return inverse_sums_triton(units, queries, terms, gate and (gate[1], gate[0]), power)
     result = terms.new_empty(len(queries), terms.shape[1])
     tensors = (tensor.contiguous() for tensor in (queries.T, units.T, terms, *(gate or (terms, terms)), result))
-    sizes = kernel_sizes(queries.shape[1], terms.shape[1], gate[0].shape[1] if gate else 0)
+    sizes = kernel_sizes(queries.shape[1], terms.shape[1], gate[0].shape[1] if gate else 0, power)
+    grid = triton.cdiv(len(queries), BLOCK), triton.cdiv(terms.shape[1], sizes["TERMS_AT_ONCE"])
     with torch.cuda.device_of(queries):
-        kernel[(triton.cdiv(len(queries), BLOCK),)](*tensors, len(queries), len(units), **sizes)
+        kernel[grid](*tensors, len(queries), len(units), **sizes, num_stages=STAGES)
     return result
 
 
-def kernel_sizes(dims: int, terms: int, gates: int) -> dict[str, int]:
+def kernel_sizes(dims: int, terms: int, gates: int, power: int) -> dict[str, int]:
     """The kernel's compile-time arguments. Matrix products need sides that are powers of two, and 16 at least."""
-    padded_terms, padded_gates = (max(16, triton.next_power_of_2(size)) for size in (terms, gates))
-    return {"D": dims, "C": terms, "G": gates, "PADDED_C": padded_terms, "PADDED_G": padded_gates, "BLOCK": BLOCK}
+    return {
+        "D": dims,
+        "C": terms,
+        "G": gates,
+        "POWER": power,
+        "TERMS_AT_ONCE": 16 if terms <= 16 else WIDEST,
+        "GATES_AT_ONCE": 16 if gates <= 16 else WIDEST,
+        "BLOCK": BLOCK,
+    }
 
 
 @triton.jit
-def _load_rows(matrix: tl.tensor, rows: tl.tensor, count: int, WIDTH: tl.constexpr, PADDED: tl.constexpr) -> tl.tensor:
-    columns = tl.arange(0, PADDED)[None, :]
-    return tl.load(matrix + rows[:, None] * WIDTH + columns, (rows[:, None] < count) & (columns < WIDTH), 0.0)
+def _load_block(matrix: tl.tensor, rows: tl.tensor, count: int, columns: tl.tensor, WIDTH: tl.constexpr) -> tl.tensor:
+    within = (rows[:, None] < count) & (columns[None, :] < WIDTH)
+    return tl.load(matrix + rows[:, None] * WIDTH + columns[None, :], within, 0.0)
 
 
 @triton.jit
@@ -51,13 +62,14 @@ def kernel(
     D: tl.constexpr,
     C: tl.constexpr,
     G: tl.constexpr,
-    PADDED_C: tl.constexpr,
-    PADDED_G: tl.constexpr,
+    POWER: tl.constexpr,
+    TERMS_AT_ONCE: tl.constexpr,
+    GATES_AT_ONCE: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
     rows = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
-    own_gates = _load_rows(query_gates, rows, query_count, G, PADDED_G)
-    total = tl.full((BLOCK, PADDED_C), 0.0, tl.float32)
+    columns = tl.program_id(1) * TERMS_AT_ONCE + tl.arange(0, TERMS_AT_ONCE)
+    total = tl.full((BLOCK, TERMS_AT_ONCE), 0.0, tl.float32)
     for start in range(0, unit_count, BLOCK):
         others = start + tl.arange(0, BLOCK).to(tl.int64)  # past the last unit, terms load as 0 and add nothing
         distances = tl.full((BLOCK, BLOCK), 0.0, tl.float32)
@@ -67,10 +79,17 @@ def kernel(
             difference = query[:, None] - unit[None, :]
             distances += difference * difference
         inverse = 1.0 / tl.maximum(distances, 1.1920929e-07)  # float32's epsilon
-        weights = inverse * inverse
+        weights = inverse
         if G > 0:
-            other_gates = _load_rows(unit_gates, others, unit_count, G, PADDED_G)
-            weights *= inverse * tl.dot(own_gates, tl.trans(other_gates), input_precision="tf32x3")
-        total += tl.dot(weights, _load_rows(terms, others, unit_count, C, PADDED_C), input_precision="tf32x3")
-    columns = tl.arange(0, PADDED_C)[None, :]
-    tl.store(result + rows[:, None] * C + columns, total, (rows[:, None] < query_count) & (columns < C))
+            gates = tl.full((BLOCK, BLOCK), 0.0, tl.float32)
+            for first in range(0, G, GATES_AT_ONCE):
+                some = first + tl.arange(0, GATES_AT_ONCE)
+                own_gates = _load_block(query_gates, rows, query_count, some, G)
+                other_gates = _load_block(unit_gates, others, unit_count, some, G)
+                gates += tl.dot(own_gates, tl.trans(other_gates), input_precision="tf32x3")
+            weights *= gates
+        for _ in tl.static_range(POWER - 1):
+            weights *= inverse
+        total += tl.dot(weights, _load_block(terms, others, unit_count, columns, C), input_precision="tf32x3")
+    within = (rows[:, None] < query_count) & (columns[None, :] < C)
+    tl.store(result + rows[:, None] * C + columns[None, :], total, within)

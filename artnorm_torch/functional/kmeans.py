@@ -22,15 +22,15 @@ def nearest(points: Tensor, centres: Tensor) -> Tensor:
     weights[:, -1] = torch.finfo(centres.dtype).max
     weights[: len(centres)] = torch.cat([-2 * centres, centres.square().sum(1, keepdim=True)], 1)
 
-    indices = points.new_empty(len(points), dtype=torch.long)
+    indices = []
     tile = max(256, (2**19 if points.is_cpu else 2**26) // len(weights))
-    for block, index in zip(points.split(tile), indices.split(tile), strict=True):
+    for block in points.split(tile):
         block = torch.nn.functional.pad(block - origin, (0, 1), value=1.0)
         scores = (weights @ block.T).view(rows, columns, len(block))
         column = scores.amin(0).min(0).indices
         row = scores.gather(1, column.expand(rows, 1, -1)).min(0).indices[0]
-        torch.add(column, row, alpha=columns, out=index)
-    return indices
+        indices.append(column + columns * row)
+    return torch.cat(indices)
 
 
 @torch.no_grad()
@@ -59,7 +59,8 @@ def _spread_centres(points: Tensor, count: int, generator: torch.Generator) -> T
     chosen = []
     gaps = torch.ones_like(points[:, 0])
     drawn = 0
-    while drawn < count and (candidates := int(gaps.count_nonzero())):
+    while drawn < count and gaps.any():
+        candidates = int(gaps.count_nonzero())
         size = min(max(drawn, 1), math.ceil(count / SEEDING_ROUNDS), count - drawn, candidates)
         new = points[(gaps / torch.empty_like(gaps).exponential_(generator=generator)).topk(size).indices].unique(dim=0)
         distances = (points - new[nearest(points, new)]).square_().sum(1)

@@ -45,6 +45,8 @@ def movement(output: Tensor, target: Tensor) -> Tensor:
 
 def correlation(first: Tensor, second: Tensor) -> Tensor:
     """Pearson's r over the first axis, from the frames that both have."""
-    first, second = first + 0 * second, second + 0 * first
+    missing = first.isnan() | second.isnan()
+    first = torch.where(missing, torch.nan, first)
+    second = torch.where(missing, torch.nan, second)
     product = ((first - first.nanmean(0)) * (second - second.nanmean(0))).nanmean(0)
     return product / (variance(first) * variance(second)).sqrt()

@@ -1,7 +1,8 @@
 """Padded batches of sequences."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -9,7 +10,28 @@ from torch.utils.checkpoint import checkpoint
 
 from artnorm_torch.errors import InputError
 
+Item = TypeVar("Item")
+MOST_CHANNELS = 8  # so few samples to an utterance are a sound file's channels
 PIECES_KEPT = 16  # with more, the backward pass computes each piece again, and nothing is kept for it
+
+
+def batches(items: Iterable[Item], length: Callable[[Item], float], limit: float) -> Iterator[list[Item]]:
+    """Consecutive `items` in groups whose total `length`, once padded, is within `limit`. A longer item goes alone.
+
+    >>> list(batches(["ab", "c", "def", "ghijk"], len, 4))
+    [['ab', 'c'], ['def'], ['ghijk']]
+    """
+    batch: list[Item] = []
+    longest = 0.0
+    for item in items:
+        longest = max(longest, length(item))
+        if batch and longest * (len(batch) + 1) > limit:
+            yield batch
+            batch = []
+            longest = length(item)
+        batch.append(item)
+    if batch:
+        yield batch
 
 
 def checked_lengths(batch: Tensor, lengths: Tensor | None) -> Tensor:
@@ -25,6 +47,17 @@ def checked_lengths(batch: Tensor, lengths: Tensor | None) -> Tensor:
     if readable and ((lengths < 0) | (lengths > batch.shape[1])).any():
         raise InputError(f"lengths must lie between 0 and the padded length, {batch.shape[1]}")
     return lengths
+
+
+def checked_waveforms(waveforms: Tensor, lengths: Tensor | None) -> Tensor:
+    """The lengths (B,) of `waveforms`, which must be floats (B, samples)."""
+    if waveforms.ndim != 2 or not waveforms.is_floating_point():
+        raise InputError(
+            f"waveforms must be floats of shape (batch, samples), not {waveforms.dtype} {tuple(waveforms.shape)}"
+        )
+    if not torch.compiler.is_compiling() and 0 < waveforms.shape[1] <= MOST_CHANNELS < waveforms.shape[0]:
+        raise InputError(f"waveforms must be (batch, samples), but {tuple(waveforms.shape)} is (samples, channels)")
+    return checked_lengths(waveforms, lengths)
 
 
 def inside(batch: Tensor, lengths: Tensor) -> Tensor:

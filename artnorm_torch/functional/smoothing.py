@@ -38,7 +38,8 @@ class Band:
                 f"cutoff_hz={self.cutoff_hz:g} must be below the Nyquist frequency, {self.frame_rate / 2:g} Hz "
                 f"at {self.frame_rate:g} frames a second"
             )
-        if not self.cutoff_hz >= (lowest := self.frame_rate / MAX_OVERSAMPLING):
+        lowest = self.frame_rate / MAX_OVERSAMPLING
+        if not self.cutoff_hz >= lowest:
             raise InputError(f"cutoff_hz={self.cutoff_hz:g} must be at least {lowest:g} Hz at this frame rate")
         if self.knee_hz is not None and not self.knee_hz > 0:
             raise InputError(f"knee_hz must be positive, not {self.knee_hz}")
@@ -70,7 +71,8 @@ class Smoother:
     """
 
     def __init__(self, precisions: Tensor, band: Band) -> None:
-        self.hop, self.precisions = band.hop, precisions.double()
+        self.hop = band.hop
+        self.precisions = precisions.double()
         self.basis = band.basis(precisions.device)
         phase = torch.arange(2 * self.hop, dtype=torch.float64, device=precisions.device) * (math.pi / 2 / self.hop)
         self.taper = phase.sin().square()
@@ -83,7 +85,8 @@ class Smoother:
     def windows(self, frames: Tensor) -> Tensor:
         """`frames` (B, T, ...) as windows (B, N, 2·hop, ...) centred on frames 0, hop, 2·hop…, padded with zeros."""
         spare = int(torch.compiler.is_compiling())  # an empty window, so that a graph holds for short input too
-        count, device = frames.shape[1] // self.hop + 2 + spare, frames.device
+        count = frames.shape[1] // self.hop + 2 + spare
+        device = frames.device
         index = self.hop * torch.arange(count, device=device)[:, None] + torch.arange(2 * self.hop, device=device)
         return pad(frames, (0, 0) * (frames.ndim - 2) + (self.hop, (2 + spare) * self.hop))[:, index]
 
@@ -100,7 +103,8 @@ class Smoother:
         reach = self.hop // PERIODS  # a long run lasts a period of the cutoff
         long = _count_nearby(_count_nearby(missing, reach) > 2 * reach, reach)[..., None] > 0
         known = self.windows(path * (self.precisions > 0)[..., None])
-        low, high = known.amin(2, keepdim=True).clamp(max=0), known.amax(2, keepdim=True).clamp(min=0)
+        low = known.amin(2, keepdim=True).clamp(max=0)
+        high = known.amax(2, keepdim=True).clamp(min=0)
         low, high = (self._overlap(bound * self.taper[:, None]) for bound in (low, high))
         return torch.where(long, path.clamp(low, high), path)
 
@@ -117,7 +121,8 @@ class Smoother:
             weights, pattern = weights.unique(dim=0, return_inverse=True)
             factor = factor[windows.new_empty(len(weights)).scatter_(0, pattern, windows)]
         roots = torch.linalg.solve_triangular(factor, self.basis.T * weights[:, None], upper=False)
-        gains, total = roots.mT @ roots, roots.new_zeros(count * count)
+        gains = roots.mT @ roots
+        total = roots.new_zeros(count * count)
         size = max(1, 2**16 // (2 * self.hop) ** 2)  # windows whose gains stay in the cache
         for label, which in zip(labels.split(size), pattern.split(size), strict=True):
             pairs = (label * count)[:, :, None] + label[:, None, :]

@@ -1,7 +1,7 @@
-"""Inverse-distance interpolation over many units, with a backward pass that recomputes.
+"""Inverse-distance interpolation over many units, in memory that does not grow with queries × units.
 
-With `e` the squared distances from a query to the units, the output is `Σ w v / Σ w`, where `w = e⁻²`. It and its three
-gradients are all one kind of sum, which `inverse_sums` takes tile by tile and `inverse_sums_triton` in one kernel.
+With `e` the squared distances from a query to the units, the output is `Σ w v / Σ w`, where `w = e⁻²`. Such a sum's
+gradients are sums of the same kind, with a higher power of `e`. So one kernel serves derivatives of every order.
 """
 
 from collections.abc import Callable
@@ -10,60 +10,104 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from artnorm_torch.errors import InputError
-from artnorm_torch.functional.inverse_sums import inverse_sums, with_ones
+from artnorm_torch.functional.inverse_sums import Gate, inverse_sums, with_ones
+
+Kernel = Callable[[Tensor, Tensor, Tensor, Gate | None, int, bool], Tensor]
 
 
 def soft_knn(
     queries: Tensor, units: Tensor, values: Tensor, neighbours: int | None = None, fused: bool = False
 ) -> Tensor:
-    """Interpolate `values` (M, F) at finite `queries` (N, D) from `units` (M, D): all, or the nearest `neighbours`.
+    """Interpolate `values` (M, F) at finite `queries` (N, D) from `units` (M, D). Returns (N, F).
 
-    Centre the inputs on the units, or small distances are lost to rounding. Differentiable once, in all three.
-    `fused` takes the Triton kernel, which needs CUDA, float32 or less, and all units.
+    Centre the inputs on the units, or small distances are lost to rounding.
+
+    Args:
+        neighbours: use only this many nearest units. None uses all.
+        fused: take the Triton kernel, which needs CUDA, float32 or less, and all units.
     """
     dtype = torch.promote_types(queries.dtype, units.dtype)
-    work = torch.promote_types(dtype, torch.float32)
-    sums: Callable[..., Tensor]
+    kernel, work = _choose_kernel(queries, torch.promote_types(dtype, torch.float32), neighbours, fused)
+    sums = _Sums.apply(queries.to(work), units.to(work), with_ones(values.to(work)), None, None, 2, False, kernel)
+    weighted, total = sums.tensor_split([-1], 1)
+    return (weighted / total).to(dtype)
+
+
+def _choose_kernel(
+    queries: Tensor, dtype: torch.dtype, neighbours: int | None, fused: bool
+) -> tuple[Kernel, torch.dtype]:
+    """The kernel, and the precision that it must work in."""
     if fused:
-        if neighbours is not None or work != torch.float32:
+        if neighbours is not None or dtype != torch.float32:
             raise InputError("the fused kernel works in float32 on all units; use fused=False")
-        from artnorm_torch.functional.inverse_sums_triton import inverse_sums_triton as sums
-    else:
-        sums = partial(inverse_sums, neighbours=neighbours)
-        backend: Any = torch.backends.cuda if queries.is_cuda else torch.backends.mkldnn
-        if backend.matmul.fp32_precision in ("tf32", "bf16"):  # would swamp the small distances, which weigh most
-            work = torch.float64
-    return _SoftKNN.apply(queries.to(work), units.to(work), values.to(work), sums).to(dtype)
+        from artnorm_torch.functional.inverse_sums_triton import inverse_sums_triton
+
+        return inverse_sums_triton, dtype
+    backend: Any = torch.backends.cuda if queries.is_cuda else torch.backends.mkldnn
+    if backend.matmul.fp32_precision in ("tf32", "bf16"):  # would swamp the small distances, which weigh most
+        dtype = torch.float64
+    return partial(inverse_sums, neighbours=neighbours), dtype
 
 
-class _SoftKNN(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, queries: Tensor, units: Tensor, values: Tensor, sums: Callable[..., Tensor]) -> Tensor:
-        weighted, total = sums(queries, units, with_ones(values)).tensor_split([-1], 1)
-        output = weighted / total
-        ctx.save_for_backward(queries, units, values, output, total)
-        ctx.sums = sums
-        return output
+class _Sums(torch.autograd.Function):
+    """`inverse_sums`, differentiable in all five tensors."""
 
     @staticmethod
-    @once_differentiable
+    def forward(
+        queries: Tensor,
+        units: Tensor,
+        terms: Tensor,
+        query_gates: Tensor | None,
+        unit_gates: Tensor | None,
+        power: int,
+        per_unit: bool,
+        kernel: Kernel,
+    ) -> Tensor:
+        gate = None if query_gates is None or unit_gates is None else (query_gates, unit_gates)
+        return kernel(queries, units, terms, gate, power, per_unit)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.save_for_backward(*inputs[:5])
+        ctx.power, ctx.per_unit, ctx.kernel = inputs[5:]
+
+    @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        queries, units, values, output, total = ctx.saved_tensors
-        sums, gradient = partial(ctx.sums, queries, units), gradient / total
-        # The loss changes with w by gradient · (v - output), and w changes with the query by 4 e⁻³ (unit - query).
-        gate = torch.cat([gradient, -(gradient * output).sum(1, keepdim=True)], 1), with_ones(values)
+        queries, units, terms, query_gates, unit_gates = ctx.saved_tensors
+        # The loss changes with the weight of query i and unit j by `outer[0][i] · outer[1][j]`.
+        outer = (terms, gradient) if ctx.per_unit else (gradient, terms)
+
+        def sums(terms: Tensor, gate: tuple[Any, Any], per_unit: bool, power: int = ctx.power) -> Tensor:
+            return _Sums.apply(queries, units, terms, *gate, power, per_unit, ctx.kernel)
 
         def pull(on: Tensor, toward: Tensor, per_unit: bool) -> Tensor:
-            pulled = sums(with_ones(toward), gate=gate, per_unit=per_unit)
-            return 4 * (pulled[:, :-1] - pulled[:, -1:] * on)
+            """A weight e⁻ᵖ changes with either of its points by 2p e⁻ᵖ⁻¹ times the way to the other."""
+            gate = _products(query_gates, outer[0]), _products(unit_gates, outer[1])
+            pulled = sums(with_ones(toward), gate, per_unit, ctx.power + 1)
+            return 2 * ctx.power * (pulled[:, :-1] - pulled[:, -1:] * on)
 
-        for_queries, for_units, for_values, _ = ctx.needs_input_grad
+        wanted = ctx.needs_input_grad
         return (
-            pull(queries, units, per_unit=False) if for_queries else None,
-            pull(units, queries, per_unit=True) if for_units else None,
-            sums(gradient, per_unit=True) if for_values else None,
+            pull(queries, units, per_unit=False) if wanted[0] else None,
+            pull(units, queries, per_unit=True) if wanted[1] else None,
+            sums(gradient, (query_gates, unit_gates), not ctx.per_unit) if wanted[2] else None,
+            sums(unit_gates, outer, per_unit=False) if wanted[3] else None,
+            sums(query_gates, outer, per_unit=True) if wanted[4] else None,
+            None,
+            None,
             None,
         )
+
+    @staticmethod
+    def vmap(info: Any, in_dims: tuple[int | None, ...], *inputs: Any) -> tuple[Tensor, int]:
+        def member(index: int) -> list[Any]:
+            return [x if dim is None else x.select(dim, index) for x, dim in zip(inputs, in_dims, strict=True)]
+
+        return torch.stack([_Sums.apply(*member(index)) for index in range(info.batch_size)]), 0
+
+
+def _products(gates: Tensor | None, more: Tensor) -> Tensor:
+    """Each row's products (N, G·C) of `gates` (N, G) with `more` (N, C), which join two gates into one."""
+    return more if gates is None else (gates[:, :, None] * more[:, None]).flatten(1)

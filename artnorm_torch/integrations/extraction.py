@@ -1,7 +1,5 @@
 """Features for a whole folder or manifest of audio, written so that a run can stop and go on."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,8 +14,10 @@ from artnorm_torch.data.corpora.audio_lists import Segment, list_segments
 from artnorm_torch.data.corpora.outputs import check_outputs
 from artnorm_torch.data.files.disk import expanded
 from artnorm_torch.errors import InputError
+from artnorm_torch.functional.padding import batches
 from artnorm_torch.integrations.feature_folder import DESCRIPTION, INDEX, FeatureFolder, file_digest
 from artnorm_torch.integrations.features import AsrFeatures
+from artnorm_torch.storage import fingerprint
 
 
 @dataclass
@@ -67,7 +67,10 @@ def extract_features(
         if tasks:
             (folder.path / INDEX).unlink(missing_ok=True)  # so that a run that was stopped cannot pass for whole
         with _progress(desc="Extracting", total=sum(task.seconds for task in tasks), unit="s", unit_scale=True) as bar:
-            for batch in _batches(tasks, batch_seconds):
+            # The longest come first, so that a run with too little memory fails at once.
+            for batch in batches(
+                sorted(tasks, key=lambda task: -task.seconds), lambda task: task.seconds, batch_seconds
+            ):
                 _run(batch, features, folder, result)
                 bar.update(sum(task.seconds for task in batch))
         folder.write_index()
@@ -84,11 +87,10 @@ def _check_outputs(segments: Sequence[Segment], folder: FeatureFolder, protected
 def _description(features: AsrFeatures) -> dict[str, Any]:
     """What the numbers depend on. The digest covers a pretrained model's weights, which a saved file leaves out."""
     frontend = features.frontend
-    digest = hashlib.sha256(json.dumps(frontend, default=lambda module: module.arguments(), sort_keys=True).encode())
-    for _, tensor in sorted((frontend.state_dict() | dict(frontend.named_parameters())).items()):
-        digest.update(tensor.detach().cpu().contiguous().numpy().tobytes())
+    tensors = frontend.state_dict() | dict(frontend.named_parameters())
+    digest = fingerprint(frontend, (tensors[name] for name in sorted(tensors)))
     names = ("dims", "filterbanks", "frame_rate", "sample_rate", "normalize")
-    return {name: getattr(features, name) for name in names} | {"frontend_sha256": digest.hexdigest()}
+    return {name: getattr(features, name) for name in names} | {"frontend_sha256": digest}
 
 
 def _plan(segments: Sequence[Segment], folder: FeatureFolder, overwrite: bool, result: Extraction) -> list[Task]:
@@ -114,18 +116,6 @@ def _plan(segments: Sequence[Segment], folder: FeatureFolder, overwrite: bool, r
         with result.trying():
             tasks.append(Task(segment, digest, segment.seconds()))
     return tasks
-
-
-def _batches(tasks: Iterable[Task], seconds: float) -> Iterator[list[Task]]:
-    """Tasks of like length. The longest come first, so that a run with too little memory fails at once."""
-    batch: list[Task] = []
-    for task in sorted(tasks, key=lambda task: -task.seconds):
-        if batch and (len(batch) + 1) * batch[0].seconds > seconds:
-            yield batch
-            batch = []
-        batch.append(task)
-    if batch:
-        yield batch
 
 
 def _run(batch: Sequence[Task], features: AsrFeatures, folder: FeatureFolder, result: Extraction) -> None:

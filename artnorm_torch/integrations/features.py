@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from artnorm_torch.data.files.audio import resample_audio
 from artnorm_torch.errors import InputError
 from artnorm_torch.features.spectra import LogMels
-from artnorm_torch.functional.devices import full_precision
-from artnorm_torch.functional.padding import checked_lengths, frames_at, inside
+from artnorm_torch.functional.devices import device_of, fitting, full_precision
+from artnorm_torch.functional.padding import checked_waveforms, frames_at, inside
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend
 from artnorm_torch.storage import load
 
@@ -31,7 +31,13 @@ class AsrFeatures(nn.Module):
         sample_rate: of the input, which is resampled for the front end. By default the front end's own.
         frame_rate: of the output, to which the paths are interpolated. By default the front end's own.
         normalize: give each channel of each utterance zero mean and unit variance.
-        freeze: use a copy of the front end that takes no gradients. By default it trains with the recognizer.
+        freeze: use a copy of the front end that takes no gradients, and moves to its input's device. By default it
+            trains with the recognizer.
+
+    Example:
+        >>> features = AsrFeatures(an.fit_frontend([torch.randn(8000)], 16000, dims=4), filterbanks=40)
+        >>> features(torch.randn(2, 16000))[0].shape
+        torch.Size([2, 101, 44])
     """
 
     def __init__(
@@ -51,16 +57,23 @@ class AsrFeatures(nn.Module):
         if not isinstance(normalize, bool):
             raise InputError(f"normalize is true or false, not {normalize!r}")
         self.frontend = deepcopy(_opened(frontend)).requires_grad_(False) if freeze else _opened(frontend)
+        self.frozen = freeze
         fitted_rate = self.frontend.sample_rate
         self.sample_rate = sample_rate or fitted_rate
         self.frame_rate = fitted_rate / round(fitted_rate / frame_rate) if frame_rate else self.frontend.frame_rate
-        self.dims, self.filterbanks, self.normalize = filterbanks + self.frontend.dims, filterbanks, normalize
-        device = self.frontend.mimicri.eigenvalues.device
+        self.dims = filterbanks + self.frontend.dims
+        self.filterbanks = filterbanks
+        self.normalize = normalize
+        device = device_of(self.frontend)
         self.log_mels = LogMels(fitted_rate, self.frame_rate, filterbanks).to(device) if filterbanks else None
 
     def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """`waveforms` (B, samples) to features (B, T, dims), which are 0 in the padding, and their lengths."""
-        lengths, rate = checked_lengths(waveforms, lengths), self.frontend.sample_rate
+        lengths = checked_waveforms(waveforms, lengths)
+        if self.frozen and waveforms.device != device_of(self):  # recipes move only what they train
+            with fitting():
+                self.to(waveforms.device)
+        rate = self.frontend.sample_rate
         if self.sample_rate != rate:
             with full_precision(waveforms):
                 waveforms = resample_audio(waveforms * inside(waveforms, lengths), self.sample_rate, rate)
@@ -69,7 +82,8 @@ class AsrFeatures(nn.Module):
         if self.log_mels or self.frame_rate != self.frontend.frame_rate:
             hop = round(rate / self.frame_rate)
             step = self.frontend.frame_rate / self.frame_rate
-            features, frames = _interpolated(features, frames, step, waveforms.shape[1] // hop + 1), lengths // hop + 1
+            features = _interpolated(features, frames, step, waveforms.shape[1] // hop + 1)
+            frames = lengths // hop + 1
         if self.log_mels:
             features = torch.cat([self.log_mels(waveforms, lengths)[0], features], -1)
         within = inside(features, frames)[..., None]
@@ -78,7 +92,7 @@ class AsrFeatures(nn.Module):
     @torch.no_grad()
     def extract(self, waveforms: list[Tensor]) -> list[Tensor]:
         """Each of the `waveforms` (samples,) as features (T, dims) on the CPU. They run as one batch."""
-        batch = nn.utils.rnn.pad_sequence(waveforms, batch_first=True).to(self.frontend.mimicri.eigenvalues.device)
+        batch = nn.utils.rnn.pad_sequence(waveforms, batch_first=True).to(device_of(self.frontend))
         features, lengths = self(batch, torch.tensor([len(waveform) for waveform in waveforms]))
         return [row[:length] for row, length in zip(features.float().cpu(), lengths.tolist(), strict=True)]
 

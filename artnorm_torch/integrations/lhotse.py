@@ -68,7 +68,8 @@ class LhotseExtractor(FeatureExtractor):
         waveforms = [torch.atleast_2d(torch.as_tensor(row)).mean(0) for row in samples]
         batch = self.features.extract([resample_audio(w, sampling_rate, self.features.sample_rate) for w in waveforms])
         # Lhotse counts frames in hops of whole samples, which at rates such as 22,050 Hz are not quite a frame_shift.
-        hop, results = round(self.frame_shift * sampling_rate), []
+        hop = round(self.frame_shift * sampling_rate)
+        results = []
         for waveform, features in zip(waveforms, batch, strict=True):
             seconds = torch.arange((len(waveform) + hop // 2) // hop).double() * hop / sampling_rate
             results.append(features[(seconds / self.frame_shift).round().long().clamp(max=len(features) - 1)])

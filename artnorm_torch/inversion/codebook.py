@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch.errors import InputError
-from artnorm_torch.functional.devices import full_precision
+from artnorm_torch.functional.devices import full_precision, widened
 from artnorm_torch.functional.kmeans import kmeans, nearest
 from artnorm_torch.functional.padding import in_pieces
 from artnorm_torch.inversion.options import FitOptions
@@ -29,7 +29,7 @@ class Codebook(nn.Module):
         reach: the standardized distance from the centre beyond which a frame counts as missing.
         bounds: (2, D), within which standardized features are held, since cells extrapolate badly.
         width: the softmax is of squared distances over this.
-        centroids: (K, D).
+        centroids: (K, D). Those of hard cells get no gradient, so they are a buffer.
         means: (K, dims).
         slopes: (S, D, dims), where S is 0 for hard cells, 1 for soft and K for linear.
         log_variances: (K,).
@@ -40,13 +40,19 @@ class Codebook(nn.Module):
     reach: Tensor
     bounds: Tensor
     width: Tensor
+    centroids: Tensor
+    means: Tensor
+    slopes: Tensor
+    log_variances: Tensor
 
     def __init__(self, dims: int) -> None:
         super().__init__()
         self.dims = dims
         for name in ("centre", "scale", "reach", "bounds", "width"):
             self.register_buffer(name, torch.empty(0))
-        self.centroids, self.means, self.slopes, self.log_variances = (nn.Parameter(torch.empty(0)) for _ in range(4))
+        for name in ("centroids", "means", "slopes", "log_variances"):
+            self.register_parameter(name, nn.Parameter(torch.empty(0)))
+        self.register_load_state_dict_pre_hook(_take_saved_kind)
         self.register_load_state_dict_pre_hook(take_saved_shapes)
 
     def arguments(self) -> dict[str, Any]:
@@ -63,12 +69,12 @@ class Codebook(nn.Module):
     @property
     def variances(self) -> Tensor:
         """Each cell's variance (K,)."""
-        return self.log_variances.exp() + MIN_VARIANCE
+        return widened(self.log_variances).exp() + MIN_VARIANCE
 
     @property
     def coefficients(self) -> Tensor:
         """The means, then the slopes (U, dims). A frame's mean is its row of `design` times these."""
-        return torch.cat([self.means, self.slopes.flatten(0, 1)])
+        return widened(torch.cat([self.means, self.slopes.flatten(0, 1)]))
 
     @torch.no_grad()
     def set_coefficients(self, coefficients: Tensor) -> None:
@@ -89,31 +95,45 @@ class Codebook(nn.Module):
     @torch.no_grad()
     def place(self, frames: Tensor, kind: str, cells: int, options: FitOptions) -> None:
         """Lay up to `cells` cells, none empty, over finite `frames` (N, D) that are in random order."""
-        exact, outlier_distance = frames.double(), options.outlier_distance
+        exact = frames.double()
+        outlier_distance = options.outlier_distance
         if outlier_distance is not None:
             deviations = (exact - exact.median(0).values).abs()
             distances = (deviations / _positive(_bulk(deviations), deviations.amax(0))).norm(dim=1)
             exact = exact[distances <= outlier_distance * _positive(_bulk(distances), math.inf)]
-        centre, spread = exact.mean(0), exact.std(0, correction=0)
+        centre = exact.mean(0)
+        spread = exact.std(0, correction=0)
         if options.scaling == "shared":
             spread = spread.square().mean().sqrt().expand_as(centre)
         varies = spread > 4 * torch.finfo(frames.dtype).eps * centre.abs()
-        self.centre, self.scale = centre.to(frames), torch.where(varies, spread, math.inf).to(frames)
+        self.centre = centre.to(frames)
+        self.scale = torch.where(varies, spread, math.inf).to(frames)
         points = (exact.to(frames) - self.centre) / self.scale
         self.reach = (outlier_distance or math.inf) * _positive(_bulk(points.norm(dim=1)), math.inf)
         margin = 0.01 if outlier_distance else math.inf
         self.bounds = torch.stack([points.amin(0) - margin, points.amax(0) + margin])
 
         # k-means would be most of the time of a fit of plain hard cells, which gain nothing from a finer one.
-        points, steps = (points[: 24 * cells], 4) if (kind, options.variances) == ("hard", "fixed") else (points, 10)
-        centroids, labels = kmeans(points.float(), cells, steps, options.seed)
+        rough_will_do = kind == "hard" and options.variances == "fixed"
+        if rough_will_do:
+            points = points[: 24 * cells]
+        centroids, labels = kmeans(points.float(), cells, 4 if rough_will_do else 10, options.seed)
         centroids = centroids.to(frames)
         self.width = (options.softness * (points - centroids[labels]).square().sum(1).mean()).clamp(min=1e-4)
         slopes = {"hard": 0, "soft": 1, "linear": len(centroids)}[kind]
-        self.centroids = nn.Parameter(centroids, requires_grad=kind != "hard")
+        self.set_centroids(centroids, learned=kind != "hard")
         self.means = nn.Parameter(frames.new_zeros(len(centroids), self.dims))
-        self.slopes = nn.Parameter(frames.new_zeros(slopes, frames.shape[1], self.dims), requires_grad=kind != "hard")
+        self.slopes = nn.Parameter(frames.new_zeros(slopes, frames.shape[1], self.dims))
         self.log_variances = nn.Parameter(frames.new_zeros(len(centroids)))
+
+    def set_centroids(self, centroids: Tensor, learned: bool) -> None:
+        """Hold `centroids` (K, D) as a parameter or, unless they are `learned`, as a buffer."""
+        if learned != isinstance(self.centroids, nn.Parameter):
+            del self.centroids
+        if learned:
+            self.centroids = nn.Parameter(centroids)
+        else:
+            self.register_buffer("centroids", centroids)
 
     def standardize(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """`features` (..., D) standardized, with 0 where they are missing or out of reach, and which are not (...)."""
@@ -121,7 +141,8 @@ class Codebook(nn.Module):
             raise InputError("the model is not fitted yet: call fit first")
         if features.shape[-1] != self.centre.shape[0]:
             raise InputError(f"the model was fitted on {len(self.centre)} features a frame, not {features.shape[-1]}")
-        points = (features - self.centre).to(self.centre.dtype)
+        centre = widened(self.centre)
+        points = (features - centre).to(centre.dtype)
         distances = (points.detach() / self.scale).norm(dim=-1)
         seen = distances.isfinite() & (distances <= self.reach)
         return (torch.where(seen[..., None], points, 0) / self.scale).clamp(self.bounds[0], self.bounds[1]), seen
@@ -131,7 +152,7 @@ class Codebook(nn.Module):
         with full_precision(points):
             if torch.compiler.is_compiling():
                 return self._closeness(points).argmax(-1)
-            return nearest(points.flatten(0, -2), self.centroids).view(points.shape[:-1])
+            return nearest(points.flatten(0, -2), widened(self.centroids)).view(points.shape[:-1])
 
     def memberships(self, points: Tensor) -> Tensor:
         """Each cell's share (..., K) of standardized `points` (..., D)."""
@@ -172,13 +193,21 @@ class Codebook(nn.Module):
         variances = nn.functional.pad(self.variances, (0, self.slopes.shape[0] * self.slopes.shape[1]))
         mixed = self.evaluate(points, torch.cat([self.coefficients, variances[:, None]], 1))
         # Few frames were fitted far from the centre, so out there context is trusted more.
-        doubt = (points.norm(dim=-1, keepdim=True) / self.reach - TRUSTED_REACH).relu().square()
-        return torch.cat([mixed[..., :-1], seen[..., None] / (mixed[..., -1:] + doubt)], -1)
+        extra_variance = (points.norm(dim=-1, keepdim=True) / self.reach - TRUSTED_REACH).relu().square()
+        return torch.cat([mixed[..., :-1], seen[..., None] / (mixed[..., -1:] + extra_variance)], -1)
 
     def _closeness(self, points: Tensor) -> Tensor:
         """Minus the squared distance to each centroid over the width, up to a term that all share."""
-        scaled = self.centroids / self.width
-        return nn.functional.linear(points, 2 * scaled, -(scaled * self.centroids).sum(1))
+        centroids = widened(self.centroids)
+        scaled = centroids / self.width
+        return nn.functional.linear(points, 2 * scaled, -(scaled * centroids).sum(1))
+
+
+def _take_saved_kind(codebook: Codebook, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """A hook that makes the centroids a buffer if the saved cells are hard, which have no slopes."""
+    learned = len(state.get(f"{prefix}slopes", codebook.slopes)) > 0
+    if learned != isinstance(codebook.centroids, nn.Parameter):
+        codebook.set_centroids(codebook.centroids.detach(), learned)
 
 
 def take_saved_shapes(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
@@ -187,11 +216,17 @@ def take_saved_shapes(module: nn.Module, state: dict[str, Tensor], prefix: str, 
         saved = state.get(prefix + name, tensor)
         if name == "means" and saved.numel() and saved.shape[1] != module.dims:
             raise InputError(f"the saved map has {saved.shape[1]} dimensions, not {module.dims}")
-        if saved.shape != tensor.shape:
-            tensor.data = torch.empty_like(saved, device=tensor.device)
+        if saved.shape == tensor.shape:
+            continue
+        blank = torch.empty_like(saved, device=tensor.device)
+        if isinstance(tensor, nn.Parameter):
+            tensor.data = blank  # an optimizer may hold it already
+        else:
+            setattr(module, name, blank)
 
 
 def _bulk(values: Tensor) -> Tensor:
+    """The value that the share `BULK` of `values` (N, ...) do not exceed."""
     return values.kthvalue(math.ceil(BULK * len(values)), 0).values
 
 

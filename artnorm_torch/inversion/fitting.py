@@ -4,15 +4,25 @@ import math
 import random
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from artnorm_torch.errors import InputError
-from artnorm_torch.functional.devices import full_precision
+from artnorm_torch.functional.devices import device_of, fitting
 from artnorm_torch.functional.smoothing import Smoother
-from artnorm_torch.inversion.clips import Clip, batches, collate, draw
+from artnorm_torch.inversion.clips import (
+    BATCH_FRAMES,
+    Clip,
+    Encoder,
+    WithKnownClips,
+    clip_batches,
+    draw,
+    features_of,
+    padded,
+    read_clips,
+)
 from artnorm_torch.inversion.codebook import MIN_VARIANCE
 from artnorm_torch.inversion.loss import EQUAL_VARIANCE, Statistics
 
@@ -20,34 +30,50 @@ if TYPE_CHECKING:
     from artnorm_torch.inversion.mimicri import Mimicri
 
 SAMPLE_FRAMES = 60_000  # held in memory, to place the cells and to estimate variances and penalties
-BATCH_FRAMES = 4096
+VALIDATION_FRAMES = 20_000
 MAX_KURTOSIS = 40  # of a dimension that 2.5% of the frames have to themselves
 CAPTURE_ROUNDS = 8
 RARE_CELL_FRAMES = 0.05  # rough frames added to each hard cell: one seen only at a sequence's end seems smooth
 SPARE_DIMS = 20
-VARIANCE_ROUNDS, VARIANCE_UPDATES = 2, 3
+VARIANCE_ROUNDS = 2
+VARIANCE_UPDATES = 3
 
 
 class MimicriFit:
-    """Prepares `model` from `clips`, which must be re-iterable. `run` does the rest; Lightning takes the same steps."""
+    """Places `model`'s cells on a sample of the clips. `run` does the rest, and Lightning takes the same steps.
 
+    Args:
+        clips: are read more than once.
+        encoder: makes the features of clips that read audio.
+        held_out: clips to validate gradient steps on.
+    """
+
+    @fitting()
     @torch.no_grad()
-    def __init__(self, model: "Mimicri", clips: Iterable[Clip]) -> None:
-        self.model, self.codebook, self.options = model, model.codebook, model.options
+    def __init__(
+        self, model: "Mimicri", clips: Iterable[Clip], encoder: Encoder | None = None, held_out: Iterable[Clip] = ()
+    ) -> None:
+        self.model = model
+        self.codebook = model.codebook
+        self.options = model.options
+        self.encoder = encoder
         self.learned = self.options.variances == "learned"
         drawn, whole = draw(clips, SAMPLE_FRAMES, self.options.seed)
-        self.sample = [Clip.holding(clip.load(True)) for clip in drawn]
-        self.clips = self.sample if whole else clips
+        self.sample = self._in_memory(drawn.values())
+        self.clips = self.sample if whole else WithKnownClips(clips, dict(zip(drawn, self.sample, strict=True)))
+        held_out = held_out if self.options.steps else ()
+        self.held_out = self._in_memory(draw(held_out, VALIDATION_FRAMES, self.options.seed)[0].values())
 
-        frames = torch.cat([clip.load(False)[0] for clip in self.sample]) if drawn else torch.empty(0, 0)
+        frames = torch.cat([clip.read(False)[0] for clip in self.sample]) if drawn else torch.empty(0, 0)
         frames = frames[frames.isfinite().all(1)]
         if not frames.numel():
             raise InputError("there is nothing to fit: the data is empty, or every frame holds a NaN")
         self.sample_size = len(frames)
         generator = torch.Generator().manual_seed(self.options.seed)
         self.frames = frames[torch.randperm(len(frames), generator=generator)[: 4 * BATCH_FRAMES]]
-        with full_precision(frames):
-            self.codebook.place(self.frames, *self.options.layout(*frames.shape), self.options)
+        if encoder:
+            self.frames = self.frames.to(device_of(self.codebook))
+        self.codebook.place(self.frames, *self.options.layout(*frames.shape), self.options)
         self.codebook.log_variances.requires_grad_(self.learned)
         if self.options.start == "random":
             self.codebook.means.copy_(torch.randn(self.codebook.means.shape, generator=generator))
@@ -57,7 +83,9 @@ class MimicriFit:
                 self.solve(self._gather(self.sample))
                 self._estimate_variances()
 
+    @fitting()
     def run(self) -> None:
+        """Solve, take any gradient steps, and finish."""
         if self.options.start == "solved":
             self.solve(self._gather(self.clips))
         if self.options.steps:
@@ -65,20 +93,25 @@ class MimicriFit:
             with torch.enable_grad():
                 for step in range(self.options.steps):
                     self.schedule(optimizer, step)
-                    self.loss(self.collate(self.batch(step), perturbed=True)).backward()
+                    finite(self.loss(self.views(self.batch(step), perturbed=True))).backward()
                     optimizer.step()
                     optimizer.zero_grad()
         self.finish()
 
-    def collate(self, clips: Sequence[Clip], perturbed: bool = False) -> Tensor:
-        """Features (V, B, T, D) on the model's device. A process that gets no clips has one NaN frame."""
-        views = collate(clips, perturbed) if clips else collate(self.sample[:1], perturbed)[:, :, :1] * torch.nan
-        return views.to(self.codebook.centre.device)
+    def views(self, clips: Sequence[Clip], perturbed: bool = False) -> Tensor:
+        """Read `clips`. Returns their features (V, B, T, D) on the model's device, padded with NaN."""
+        return self.collate(read_clips(clips, perturbed))
+
+    def collate(self, readings: Sequence[Any]) -> Tensor:
+        """`views` of clips that have been read. A process that gets no clips has one NaN frame."""
+        features = features_of(readings, self.encoder) or [self.sample[0].read(True)[:, :1] * torch.nan]
+        return padded([views.to(device_of(self.codebook)) for views in features])
 
     @torch.no_grad()
     def statistics(self, views: Tensor) -> Statistics:
         """Of the codebook's design terms, for a collated batch."""
-        codebook, band = self.codebook, self.model.band
+        codebook = self.codebook
+        band = self.model.band
         points, seen = codebook.standardize(views[0])
         precisions = codebook(views[0])[1] if self.learned else seen / EQUAL_VARIANCE
         if codebook.kind == "hard" and band.hop <= codebook.cells:
@@ -88,7 +121,8 @@ class MimicriFit:
     @torch.no_grad()
     def solve(self, statistics: Statistics) -> None:
         """Set the means and slopes that minimize the loss, by the generalized eigenproblem."""
-        codebook, dims = self.codebook, self.model.dims
+        codebook = self.codebook
+        dims = self.model.dims
         covariance, rough = statistics.centred()
         cost = rough + self._penalty.to(rough)
         points, seen = codebook.standardize(self.frames.to(cost.device))
@@ -115,9 +149,11 @@ class MimicriFit:
         self.model.eigenvalues = (1 - 1 / gains[~captured]).to(codebook.means)
 
     def optimizer(self) -> torch.optim.Optimizer:
+        """Adam, on the codebook's parameters."""
         return torch.optim.Adam([parameter for parameter in self.codebook.parameters() if parameter.requires_grad])
 
     def schedule(self, optimizer: torch.optim.Optimizer, step: int) -> None:
+        """Set the learning rate of a gradient step. It falls to 0 in a straight line."""
         first = self.options.learning_rate or {"solved": 0.01, "random": 0.1}[self.options.start]
         optimizer.param_groups[0]["lr"] = first * (1 - step / self.options.steps)
 
@@ -137,9 +173,9 @@ class MimicriFit:
     def finish(self) -> None:
         """After gradient steps, bring the map back to zero mean and identity covariance, smoothest dimension first."""
         if self.options.steps:
-            measured = [self._measure(self.collate(batch, True)) for batch in batches(self.sample, BATCH_FRAMES)]
+            measured = [self._measure(self.views(batch, True)) for batch in clip_batches(self.sample)]
             statistics = reduce(Statistics.plus, (sums for sums, _ in measured))
-            covariance, rough = statistics.centred()
+            covariance, rough = map(finite, statistics.centred())
             change = sum(change for _, change in measured) / statistics.mass
             spreads, axes = torch.linalg.eigh(covariance)
             whiten = axes * torch.where(spreads > 1e-10, spreads.rsqrt(), 0)
@@ -152,8 +188,16 @@ class MimicriFit:
         self.codebook.requires_grad_(True)
         self.model.eval()
 
+    def _in_memory(self, clips: Iterable[Clip]) -> list[Clip]:
+        """`clips` with their features, and those of their perturbed copies, computed once.
+
+        Features of audio wait on the CPU, since a DataLoader's workers hand them on.
+        """
+        encoded = (features_of(read_clips(batch, True), self.encoder) for batch in clip_batches(clips))
+        return [Clip.holding(views.cpu() if self.encoder else views) for batch in encoded for views in batch]
+
     def _gather(self, clips: Iterable[Clip]) -> Statistics:
-        return reduce(Statistics.plus, (self.statistics(self.collate(batch)) for batch in batches(clips, BATCH_FRAMES)))
+        return reduce(Statistics.plus, (self.statistics(self.views(batch)) for batch in clip_batches(clips)))
 
     def _measure(self, views: Tensor) -> tuple[Statistics, Tensor]:
         """Statistics of the means, and the weighted sum of squares (dims, dims) of their change under perturbation."""
@@ -168,8 +212,9 @@ class MimicriFit:
 
     def _ridge(self, coefficients: Tensor) -> Tensor:
         """The ridge penalty's quadratic form (n, n) on columns of `coefficients` (U, n)."""
-        means, slopes = coefficients[: self.codebook.cells].double(), coefficients[self.codebook.cells :].double()
-        means, ridge = means - means.mean(0), self.options.ridge
+        means, slopes = coefficients.double().tensor_split([self.codebook.cells])
+        means = means - means.mean(0)
+        ridge = self.options.ridge
         weight = ridge / len(means) + (RARE_CELL_FRAMES / self.sample_size if self.codebook.kind == "hard" else 0)
         return weight * means.T @ means + ridge * slopes.T @ slopes / max(len(self.codebook.slopes), 1)
 
@@ -180,7 +225,7 @@ class MimicriFit:
         penalty = self._ridge(torch.eye(len(codebook.coefficients), device=codebook.means.device))
         if self.options.invariance:
             for clip in self.sample:
-                points, seen = codebook.standardize(clip.load(True).to(penalty.device))
+                points, seen = codebook.standardize(clip.read(True).to(penalty.device))
                 design = codebook.design(points)
                 for copy, weight in enumerate(self.options.invariance.values(), 1):
                     changes = (design[copy] - design[0])[seen[copy] & seen[0]].double()
@@ -198,8 +243,8 @@ class MimicriFit:
         codebook = self.codebook
         for _ in range(VARIANCE_UPDATES):
             sums = codebook.means.new_zeros(2, codebook.cells, dtype=torch.float64)
-            for batch in batches(self.sample, BATCH_FRAMES):
-                features = self.collate(batch)[0]
+            for batch in clip_batches(self.sample):
+                features = self.views(batch)[0]
                 means, precisions = codebook(features)
                 smoother = Smoother(precisions, self.model.band)
                 terms = torch.stack([(means - smoother.path(means)).square().mean(-1), 1 - smoother.leverage()])
@@ -218,6 +263,13 @@ class MimicriFit:
         self.codebook.log_variances.copy_(excess.log())
 
 
+def finite(loss: Tensor) -> Tensor:
+    """`loss`, unless it is not finite, which stops the fit."""
+    if not loss.isfinite().all():
+        raise InputError("the fit stopped, since its loss is not finite; lower the learning rate")
+    return loss
+
+
 def _smoothest(covariance: Tensor, cost: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The highest ratios (n ≤ count,) of variance to cost, and their directions (U, n), each of unit variance."""
     identity = torch.eye(len(cost)).to(cost)
@@ -225,5 +277,6 @@ def _smoothest(covariance: Tensor, cost: Tensor, count: int) -> tuple[Tensor, Te
     inverse = torch.linalg.solve_triangular(torch.linalg.cholesky(cost + 1e-10 * identity), identity, upper=False)
     gains, vectors = torch.linalg.eigh(inverse @ covariance @ inverse.T)
     count = min(count, int((gains > 1e-3).sum()))
-    gains, vectors = gains.flip(0)[:count], inverse.T @ vectors.flip(1)[:, :count]
+    gains = gains.flip(0)[:count]
+    vectors = inverse.T @ vectors.flip(1)[:, :count]
     return gains, vectors / gains.sqrt() * vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()

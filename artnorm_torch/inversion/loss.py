@@ -89,10 +89,16 @@ class SmoothnessLoss(nn.Module):
     With equal variances the loss is the share of the means' variance that the path leaves unexplained, from 0 to 1.
     With `variances` it is the means' negative log likelihood, in nats a frame and dimension, up to a constant.
 
-    >>> loss = SmoothnessLoss(cutoff_hz=8, frame_rate=100)
-    >>> seconds = torch.arange(300)[None, :, None] / 100
-    >>> round(float(loss(torch.sin(20 * seconds))), 2), round(float(loss(torch.sin(200 * seconds))), 1)
-    (0.0, 1.0)
+    Args:
+        cutoff_hz: a smooth path holds no faster movement than this.
+        frame_rate: frames a second.
+        knee_hz: above this, the path's power is expected to fall by 6 dB an octave. None expects a flat spectrum.
+
+    Example:
+        >>> loss = an.SmoothnessLoss(cutoff_hz=8, frame_rate=100)
+        >>> seconds = torch.arange(300)[None, :, None] / 100
+        >>> round(float(loss(torch.sin(20 * seconds))), 2), round(float(loss(torch.sin(200 * seconds))), 1)
+        (0.0, 1.0)
     """
 
     def __init__(self, cutoff_hz: float, frame_rate: float, knee_hz: float | None = None) -> None:
@@ -100,7 +106,12 @@ class SmoothnessLoss(nn.Module):
         self.band = Band(cutoff_hz, frame_rate, knee_hz)
 
     def forward(self, means: Tensor, lengths: Tensor | None = None, variances: Tensor | None = None) -> Tensor:
-        """The loss of `means` (B, T, d), NaN where missing. `variances` (B, T) are in units of the whitened means."""
+        """Score `means` (B, T, d), NaN where missing. Returns one number.
+
+        Args:
+            lengths: (B,), if the means are padded.
+            variances: (B, T), in units of the whitened means.
+        """
         if means.ndim != 3:
             raise InputError(f"means must have shape (batch, frames, dims), not {tuple(means.shape)}")
         seen = inside(means, checked_lengths(means, lengths)) & means.isfinite().all(-1)

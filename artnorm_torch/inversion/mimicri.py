@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch.errors import InputError, check_known
+from artnorm_torch.functional.devices import fitting, widened
 from artnorm_torch.functional.padding import checked_lengths, inside
 from artnorm_torch.functional.smoothing import Band, smooth_path
 from artnorm_torch.inversion.clips import clips_of
@@ -31,11 +32,12 @@ class Mimicri(nn.Module):
     Attributes:
         eigenvalues: how smooth each candidate dimension was in the closed-form fit, in falling order; 1 is perfect.
 
-    >>> hidden = torch.sin(torch.arange(500.0) / 4) + torch.sin(torch.arange(500.0) / 7)
-    >>> features = torch.stack([hidden.exp(), hidden.sin()], -1)[None]
-    >>> paths, _ = Mimicri(dims=1, cutoff_hz=3, frame_rate=50).fit(features)(features)
-    >>> bool(torch.corrcoef(torch.stack([paths.flatten(), hidden]))[0, 1].abs() > 0.99)
-    True
+    Example:
+        >>> hidden = torch.sin(torch.arange(500.0) / 4) + torch.sin(torch.arange(500.0) / 7)
+        >>> features = torch.stack([hidden.exp(), hidden.sin()], -1)[None]
+        >>> paths, _ = an.Mimicri(dims=1, cutoff_hz=3, frame_rate=50).fit(features)(features)
+        >>> bool(torch.corrcoef(torch.stack([paths.flatten(), hidden]))[0, 1].abs() > 0.99)
+        True
     """
 
     eigenvalues: Tensor
@@ -48,8 +50,11 @@ class Mimicri(nn.Module):
         if not isinstance(dims, int) or not 1 <= dims <= 1024:
             raise InputError(f"dims must be a whole number from 1 to 1024, not {dims!r}")
         check_known("option", options, [field.name for field in fields(FitOptions)])
-        self.dims, self.cutoff_hz, self.frame_rate = dims, cutoff_hz, frame_rate
-        self.band, self.options = Band(cutoff_hz, frame_rate, knee_hz), FitOptions(**options)
+        self.dims = dims
+        self.cutoff_hz = cutoff_hz
+        self.frame_rate = frame_rate
+        self.band = Band(cutoff_hz, frame_rate, knee_hz)
+        self.options = FitOptions(**options)
         self.codebook = Codebook(dims)
         self.register_buffer("eigenvalues", torch.empty(0))
         self.register_load_state_dict_pre_hook(take_saved_shapes)
@@ -67,24 +72,25 @@ class Mimicri(nn.Module):
             raise InputError("there are no eigenvalues to compare: the model needs a closed-form fit on varied data")
         return int((1 - self.eigenvalues).clamp(min=1e-6).log().diff().argmax()) + 1
 
+    @fitting()
     def fit(self, features: Tensor, lengths: Tensor | None = None) -> "Mimicri":
         """Fit to `features` (B, T, D), NaN where missing, on their device. Returns itself, in eval mode."""
         if self.options.invariance:
             raise InputError("invariance needs audio to perturb: use fit_frontend")
-        features = _checked(features).detach()
-        features = features.to(torch.promote_types(features.dtype, torch.float32))
+        features = widened(_checked(features).detach())
         MimicriFit(self, clips_of(features, checked_lengths(features, lengths))).run()
         return self
 
     def forward(self, features: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """`features` (B, T, D) to paths (B, T, dims), which are 0 in the padding, and their lengths.
+        """Take `features` (B, T, D), and their `lengths` (B,) if they are padded. NaN frames are filled from context.
 
-        Frames that hold a NaN are filled in from context.
+        Returns the paths (B, T, dims), which are 0 in the padding, and their lengths.
         """
         features = _checked(features)
         lengths = checked_lengths(features, lengths)
         means, precisions = self.codebook(features)
-        return smooth_path(means, precisions, self.band, inside(features, lengths)), lengths
+        paths = smooth_path(means, precisions, self.band, inside(features, lengths))
+        return paths.to(self.codebook.means.dtype), lengths
 
 
 def _checked(features: Tensor) -> Tensor:

@@ -8,7 +8,8 @@ from typing import Any
 from artnorm_torch.errors import InputError
 
 AUTO_CELLS = {"hard": 256, "soft": 512, "linear": 64}
-AUTO_UNKNOWNS, MAX_UNKNOWNS = 1024, 5000  # in each dimension; the solve is cubic in them
+AUTO_UNKNOWNS = 1024  # in each dimension; the solve is cubic in them
+MAX_UNKNOWNS = 5000
 FRAMES_PER_UNKNOWN = 10
 CHOICES = {
     "kind": ("auto", *AUTO_CELLS),
@@ -16,6 +17,8 @@ CHOICES = {
     "scaling": ("each", "shared"),
     "start": ("solved", "random"),
 }
+# What a front end takes where its features do not say otherwise. Chosen on validation sentences.
+SPEECH_OPTIONS: dict[str, Any] = {"cutoff_hz": 8.0, "knee_hz": 1.5, "outlier_distance": None}
 LEAST = {"softness": 0.01, "outlier_distance": 1, "ridge": 0, "learning_rate": 0}
 
 
@@ -66,7 +69,8 @@ class FitOptions:
         if self.cells != "auto" and not (isinstance(self.cells, int) and self.cells > 0):
             raise InputError(f"cells must be 'auto' or a positive whole number, not {self.cells!r}")
         for name in ("steps", "seed"):
-            if not (isinstance(value := getattr(self, name), int) and value >= 0):
+            value = getattr(self, name)
+            if not (isinstance(value, int) and value >= 0):
                 raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}")
         for name, least in LEAST.items():
             value = getattr(self, name)

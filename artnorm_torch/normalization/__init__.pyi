@@ -1,6 +1,8 @@
 from .fitting import fit_normalizer as fit_normalizer
 from .losses import AcousticLoss as AcousticLoss
 from .losses import ArticulatoryLoss as ArticulatoryLoss
+from .methods import Method as Method
+from .normalizer import MarkerCloud as MarkerCloud
 from .normalizer import Normalizer as Normalizer
 from .space import SpeakerSpace as SpeakerSpace
 from .space import fit_speaker_space as fit_speaker_space

@@ -12,20 +12,21 @@ from torch import Tensor
 from artnorm_torch.checks.mistracks import find_mistracks
 from artnorm_torch.data.corpus import Corpus, Utterance
 from artnorm_torch.data.markers import articulators
+from artnorm_torch.data.splits import hold_out
 from artnorm_torch.data.track import CLOCK_TOLERANCE, Track
 from artnorm_torch.errors import InputError
 from artnorm_torch.features.spectra import MFCC
+from artnorm_torch.functional.gaps import completed
 from artnorm_torch.functional.metrics import spread
 from artnorm_torch.normalization.options import Options
 from artnorm_torch.normalization.synthesizer import SoftKNNSynthesizer
-from artnorm_torch.normalization.transforms import completed
 
 FRAME_RATE = 100.0
 COEFFICIENTS = 13
 
 
-class Clip(NamedTuple):
-    """An utterance at `FRAME_RATE`, over the time that its track and audio share. Without audio the MFCCs are NaN."""
+class Take(NamedTuple):
+    """One utterance at `FRAME_RATE`, over the time that its track and audio share. Without audio the MFCCs are NaN."""
 
     item: str
     group: str
@@ -48,22 +49,25 @@ def _mfcc() -> MFCC:
 
 
 @torch.no_grad()
-def read_clip(utterance: Utterance) -> Clip:
+def read_take(utterance: Utterance) -> Take:
     """Put an utterance's track and MFCCs on one clock."""
     track = utterance.track
     end = track.start + (len(track) - 1) / track.rate
     if utterance.waveform is None:
         start = track.start
-        mfccs = torch.full(
-            (max(0, math.floor((end - start) * FRAME_RATE + CLOCK_TOLERANCE) + 1), COEFFICIENTS), torch.nan
-        )
+        mfccs = torch.full((_frames_until(end - start), COEFFICIENTS), torch.nan)
     else:
-        waveform = utterance.audio_at(_mfcc().sample_rate).cpu()
         first = max(0, math.ceil(track.start * FRAME_RATE - CLOCK_TOLERANCE))
-        stop = max(0, math.floor(end * FRAME_RATE + CLOCK_TOLERANCE) + 1)
-        start, mfccs = first / FRAME_RATE, _mfcc()(waveform[None], torch.tensor([len(waveform)]))[0][0, first:stop]
+        start = first / FRAME_RATE
+        waveform = utterance.audio_at(_mfcc().sample_rate).cpu()
+        mfccs = _mfcc()(waveform[None], torch.tensor([len(waveform)]))[0][0, first : _frames_until(end)]
     positions = track.at(start + torch.arange(len(mfccs), dtype=torch.float64) / FRAME_RATE).cpu().float()
-    return Clip(utterance.item, str(utterance.group), Track(positions, track.markers, FRAME_RATE, start), mfccs)
+    return Take(utterance.item, str(utterance.group), Track(positions, track.markers, FRAME_RATE, start), mfccs)
+
+
+def _frames_until(seconds: float) -> int:
+    """How many frames lie from time 0 up to `seconds`, both included."""
+    return max(0, math.floor(seconds * FRAME_RATE + CLOCK_TOLERANCE) + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,26 +92,27 @@ class Frames:
     _synthesizers: dict[Options, SoftKNNSynthesizer] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def read(cls, corpus: Corpus, speaker: str) -> "Frames":
+    def read(cls, corpus: Corpus, speaker: str, training: "Frames | None" = None) -> "Frames":
         """All of one speaker's utterances."""
-        return cls.join(speaker, map(read_clip, corpus.select(speaker=speaker)))
+        return cls.join(speaker, map(read_take, corpus.select(speaker=speaker)), training)
 
     @classmethod
     def join(
-        cls, speaker: str, clips: Iterable[Clip], training: "Frames | None" = None, keep: tuple[str, ...] = ()
+        cls, speaker: str, takes: Iterable[Take], training: "Frames | None" = None, keep: tuple[str, ...] = ()
     ) -> "Frames":
-        """Match the clips' markers by name.
+        """Match the takes' markers by name.
 
         They are those of `training`, or those to `keep`, or else all but head references and any that is never tracked.
         """
-        clips = [clip for clip in clips if len(clip.track)]
+        takes = [take for take in takes if len(take.track)]
         keep = training.markers if training else keep
-        names = keep or articulators({n: 0 for clip in clips for n in clip.track.markers})
-        spans, stop = [], 0
-        positions = torch.full((sum(len(clip.track) for clip in clips), len(names), 2), torch.nan)
-        for item, group, track, _ in clips:
-            spans.append(Span(item, group, stop, stop := stop + len(track)))
-            positions[spans[-1].start : stop] = track.positions if track.markers == names else track.matched(names)
+        names = keep or articulators({n: 0 for take in takes for n in take.track.markers})
+        positions = torch.full((sum(len(take.track) for take in takes), len(names), 2), torch.nan)
+        spans: list[Span] = []
+        for item, group, track, _ in takes:
+            start = spans[-1].stop if spans else 0
+            spans.append(Span(item, group, start, start + len(track)))
+            positions[start : start + len(track)] = track.positions if track.markers == names else track.matched(names)
         positions[~positions.isfinite().all(-1)] = torch.nan
         if positions.isnan().all():
             raise InputError(
@@ -115,7 +120,7 @@ class Frames:
             )
         mistracks = find_mistracks(positions, training.positions if training else None)
         positions[mistracks] = torch.nan
-        mfccs = torch.cat([clip.mfccs for clip in clips])
+        mfccs = torch.cat([take.mfccs for take in takes])
         frames = cls(speaker, names, positions, mfccs, tuple(spans), mistracks, training)
         tracked = ~positions.isnan().all(0).all(-1)
         return frames if keep else frames.select([name for name, kept in zip(names, tracked, strict=True) if kept])
@@ -186,6 +191,24 @@ class Frames:
             "missing_samples": int(self.positions[..., 0].isnan().sum()) - mistracked,
             "mistracked_samples": mistracked,
         }
+
+
+def read_speakers(
+    corpus: Corpus, speakers: Sequence[str], holdout: float
+) -> tuple[dict[str, Frames], dict[str, Frames]]:
+    """By speaker, the frames to train on, and those of the last `holdout` share of the groups. With 0, none are."""
+    corpus = corpus.select(speaker=speakers)
+    if not holdout:
+        return {speaker: Frames.read(corpus, speaker) for speaker in speakers}, {}
+    training, held_out = hold_out(corpus, holdout)
+    for speaker in speakers:
+        if speaker not in training.speakers or speaker not in held_out.speakers:
+            raise InputError(
+                f"holdout={holdout} keeps the groups from {held_out.groups[0]} on for validation, and {speaker} needs "
+                "utterances both before and among them"
+            )
+    frames = {speaker: Frames.read(training, speaker) for speaker in speakers}
+    return frames, {speaker: Frames.read(held_out, speaker, frames[speaker]) for speaker in speakers}
 
 
 def _standardized(frames: Tensor, usual: Tensor) -> Tensor:

@@ -1,8 +1,8 @@
 """A fitted transform, with the speakers and markers that it is for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -10,71 +10,151 @@ from torch import Tensor, nn
 from artnorm_torch.checks.mistracks import find_mistracks
 from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError
-from artnorm_torch.normalization.transforms import ClassicalProcrustes, Transform
+from artnorm_torch.functional.gaps import across_gaps, completed
+from artnorm_torch.functional.metrics import covariance
+
+MEASURED_FRAMES = 20_000
+
+
+class MarkerCloud(nn.Module):
+    """Where a speaker's markers lie: their `mean` (P, 2) and `covariance` (2P, 2P), in millimetres."""
+
+    mean: Tensor
+    covariance: Tensor
+
+    def __init__(self, mean: Tensor, covariance: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("mean", mean)
+        self.register_buffer("covariance", covariance)
+
+    @classmethod
+    def of(cls, positions: Tensor) -> "MarkerCloud":
+        """The cloud of `positions` (N, P, 2)."""
+        return cls(positions.mean(0), covariance(positions.flatten(1))).eval()
+
+    def arguments(self) -> dict[str, Any]:
+        return {"mean": self.mean, "covariance": self.covariance}
 
 
 class Normalizer(nn.Module):
-    """Maps the `source` speaker's positions (..., len(markers), 2) into the `target`'s space, in millimetres.
+    """Maps one speaker's positions into another's mouth, in millimetres. `fit_normalizer` makes one.
 
-    `summary` says what it was fitted on: how frames were paired, and how many samples were missing or mistracked.
+    A missing marker stays NaN, and is filled in before the transform sees it.
+
+    Args:
+        transform: any module on positions (..., P, 2).
+        markers: the names of those P markers.
+        source: the speaker whose positions it takes.
+        target: the speaker whose mouth it puts them in.
+        method: the name of the method that fitted it.
+        summary: what it was fitted on: how frames were paired, and how many samples were missing or mistracked.
+        inputs: where the positions that it was fitted on lay. Without it, the transform gets the gaps as they are.
+        outputs: where it put them.
+
+    Example:
+        >>> normalizer = an.Normalizer(an.ClassicalProcrustes(scale=2), ["TT"], "Ann", "Bo", "by hand")
+        >>> normalizer(torch.tensor([[1.0, 3.0]])).tolist()
+        [[2.0, 6.0]]
     """
 
     def __init__(
         self,
-        transform: Transform,
+        transform: nn.Module,
         markers: Sequence[str],
         source: str,
         target: str,
         method: str,
         summary: dict[str, Any] | None = None,
+        inputs: MarkerCloud | None = None,
+        outputs: MarkerCloud | None = None,
     ) -> None:
         super().__init__()
-        self.transform, self.markers = transform, tuple(markers)
-        self.source, self.target, self.method, self.summary = source, target, method, summary or {}
+        self.transform: Any = transform
+        self.markers = tuple(markers)
+        self.source = source
+        self.target = target
+        self.method = method
+        self.summary = summary or {}
+        self.inputs: Any = inputs
+        self.outputs: Any = outputs
 
     def arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("transform", "markers", "source", "target", "method", "summary")}
+        names = ("transform", "markers", "source", "target", "method", "summary", "inputs", "outputs")
+        return {name: getattr(self, name) for name in names}
 
     def extra_repr(self) -> str:
         return f"{self.source} to {self.target} by {self.method}, markers={self.markers}"
 
     def forward(self, positions: Tensor) -> Tensor:
-        return self.transform(self._checked(positions))
+        """Map the source's `positions` (..., P, 2) of `markers`. Returns the same shape."""
+        return self._map(self.transform, positions, self.inputs)
 
     def inverse(self, positions: Tensor) -> Tensor:
-        """From the target's space back to the source's."""
-        return self.transform.inverse(self._checked(positions))
+        """Undo `forward`: from the target's mouth back to the source's. Returns the same shape."""
+        if not hasattr(self.transform, "inverse"):
+            raise InputError(f"{type(self.transform).__name__} has no inverse; fit the other direction")
+        return self._map(self.transform.inverse, positions, self.outputs)
 
     @torch.no_grad()
     def apply_to(self, track: Track, inverse: bool = False) -> Track:
-        """The track of `markers`, matched by name and mapped, on the same clock. One that it lacks comes out NaN.
+        """Map a whole track, whose markers are matched by name.
 
         A mistracked sample is mapped like any other, but is not mixed into the other markers.
+
+        Args:
+            inverse: map from the target's mouth to the source's.
+
+        Returns:
+            The track of `markers` on the same clock. One that `track` lacks is NaN.
         """
         if not set(track.markers) & set(self.markers):
             raise InputError(
                 f"no shared marker: the track has {', '.join(track.markers)}, not {', '.join(self.markers)}"
             )
-        positions = track.matched(self.markers).to(self.transform.shift.device)
-        carry = self.inverse if inverse else self
-        output = carry(positions)
-        if len(positions) and (wild := find_mistracks(positions)[..., None]).any():
-            output = torch.where(wild, output, carry(positions.masked_fill(wild, torch.nan)))
-        return replace(track, positions=output.to(track.positions.device), markers=self.markers)
+        positions = self._as_own(track.matched(self.markers))
+        function = self.inverse if inverse else self
+        output = function(positions)
+        wild = find_mistracks(positions)[..., None] if len(positions) else None
+        if wild is not None and wild.any():
+            output = torch.where(wild, output, function(positions.masked_fill(wild, torch.nan)))
+        return replace(track, positions=output.to(track.positions), markers=self.markers)
 
     def map_palate(self, outline: Tensor) -> Tensor:
-        """Carry any points (..., 2) of the source's plane, such as a palate trace, into the target's."""
-        if not isinstance(self.transform, ClassicalProcrustes):
+        """Map the source's palate, an `outline` (N, 2), into the target's mouth. Returns the same shape."""
+        if not hasattr(self.transform, "map_palate"):
             raise InputError(
                 f"{self.method} moves each marker in its own way, so it is not defined at other points such as a "
                 "palate; use the target's own palate, or the classical method"
             )
-        return self.transform(outline)
+        return self.transform.map_palate(outline)
 
-    def _checked(self, positions: Tensor) -> Tensor:
+    @torch.no_grad()
+    def measure(self, positions: Tensor) -> Self:
+        """Set `inputs` and `outputs` from the source's `positions` (N, P, 2). Returns itself."""
+        positions = self._as_own(completed(positions[:: len(positions) // MEASURED_FRAMES + 1]).nan_to_num())
+        output = self.transform(positions)
+        if output.shape != positions.shape:
+            raise InputError(
+                f"a transform must keep the shape of its input, but {type(self.transform).__name__} made "
+                f"{tuple(output.shape)} of {tuple(positions.shape)}"
+            )
+        self.inputs = MarkerCloud.of(positions)
+        self.outputs = MarkerCloud.of(output)
+        return self
+
+    def _as_own(self, positions: Tensor) -> Tensor:
+        """`positions` on this module's device, and in its precision."""
+        tensors = (*self.parameters(), *self.buffers())
+        return positions.to(next((tensor for tensor in tensors if tensor.is_floating_point()), positions))
+
+    def _map(self, function: Callable[[Tensor], Tensor], positions: Tensor, cloud: MarkerCloud | None) -> Tensor:
         if positions.shape[-2:] != (len(self.markers), 2):
             raise InputError(
                 f"expected positions (..., {len(self.markers)}, 2) of {', '.join(self.markers)}, "
                 f"got {tuple(positions.shape)}; apply_to matches a track's markers by name"
             )
-        return positions
+        if cloud is None:
+            return function(positions)
+        scatter = cloud.covariance if getattr(self.transform, "mixes_markers", True) else None
+        frames = positions.reshape(-1, len(self.markers), 2)
+        return across_gaps(function, frames, cloud.mean, scatter).reshape(positions.shape)

@@ -39,16 +39,24 @@ class Pairing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SpeakerPair:
-    """Two speakers' frames, cut down to the markers that both have, in the source's order."""
+    """Two speakers' frames, cut down to the markers that both have, in the source's order.
+
+    Attributes:
+        given: a pairing that is known already.
+        training: for held-out frames, the same speakers' training pair, whose models they are scored with.
+    """
 
     source: Frames
     target: Frames
-    given: Pairing | None = None  # a pairing that is known already
+    given: Pairing | None = None
+    training: "SpeakerPair | None" = None
     regressions: dict[Options, Regression] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        source, target = self.source, self.target
-        if not (markers := [name for name in source.markers if name in target.markers]):
+        source = self.source
+        target = self.target
+        markers = [name for name in source.markers if name in target.markers]
+        if not markers:
             raise InputError(
                 f"{source.speaker} ({', '.join(source.markers)}) and {target.speaker} ({', '.join(target.markers)}) "
                 "have no shared marker; markers are matched by name"
@@ -63,7 +71,7 @@ class SpeakerPair:
 
     @property
     def pairing(self) -> Pairing:
-        """The same, for those who cannot do without."""
+        """`found`, or an error that says why there is none."""
         if self.found is None:
             raise InputError(
                 f"{self.source.speaker} and {self.target.speaker} share no item, and without audio from both their "
@@ -117,10 +125,12 @@ def pair_by_sound(source: Frames, target: Frames) -> Pairing | None:
 
     None unless both have audio.
     """
-    (source_frames, source_sounds), (target_frames, target_sounds) = _sounds(source), _sounds(target)
+    source_frames, source_sounds = _sounds(source)
+    target_frames, target_sounds = _sounds(target)
     if not len(source_frames) or not len(target_frames):
         return None
-    forward, backward = _neighbours(source_sounds, target_sounds), _neighbours(target_sounds, source_sounds)
+    forward = _neighbours(source_sounds, target_sounds)
+    backward = _neighbours(target_sounds, source_sounds)
     first, second = torch.cat([forward, backward.flip(0)], 1)
     return Pairing(source_frames[first], target_frames[second], BY_SOUND)
 

@@ -18,8 +18,15 @@ REWEIGHTINGS = 4
 
 
 class Regression(NamedTuple):
-    """`(x - mean x) @ matrix + shift`, and what held it: the ridge, and floors on its singular values and range."""
+    """The map `(x - centre) @ matrix + shift`, and what held it in.
 
+    Attributes:
+        penalty: the ridge's weight (D,) on each row of the matrix, which draws it toward `prior` (D, D).
+        least_gain: no direction is shrunk by a smaller factor than this.
+        least_range: the output's total standard deviation is at least this, in millimetres.
+    """
+
+    centre: Tensor
     matrix: Tensor
     shift: Tensor
     penalty: Tensor
@@ -27,13 +34,19 @@ class Regression(NamedTuple):
     least_gain: Tensor
     least_range: Tensor
 
+    def __call__(self, positions: Tensor) -> Tensor:
+        """Map `positions` (N, P, 2)."""
+        return ((positions.flatten(1) - self.centre) @ self.matrix + self.shift).view_as(positions)
+
 
 def regress(source: Tensor, target: Tensor, groups: Tensor, options: Options) -> Regression:
     """Fit paired `source` and `target` (N, D) under the unsquared error, which resists displaced sensors.
 
     There must be no gaps. Unless the options give the ridge, it is chosen by holding out `groups` (N,) of frames.
     """
-    source, target = (source - source.mean(0)).double(), target.double()
+    centre = source.mean(0)
+    source = (source - centre).double()
+    target = target.double()
     # Halfway between a ridge in millimetres and one in z-scores: lips move less than tongues, but also tell less.
     deviations = variance(source).sqrt() + 1e-3
     unit_penalty = deviations * deviations.square().sum() / deviations.sum()
@@ -42,13 +55,15 @@ def regress(source: Tensor, target: Tensor, groups: Tensor, options: Options) ->
         source, target, groups, unit_penalty, prior, options.movement
     )
     penalty = strength * unit_penalty
-    scatter, wanted = covariance(source), options.movement**2 * variance(target).sum()
+    scatter = covariance(source)
+    wanted = options.movement**2 * variance(target).sum()
     floor = LEAST_GAIN * ((variance(target).sum() + 1e-6) / (scatter.trace() + 1e-6)).sqrt()
 
     weights = torch.ones_like(source[:, 0])
     for _ in range(REWEIGHTINGS):
         weights = weights / weights.sum()
-        source_mean, target_mean = weights @ source, weights @ target
+        source_mean = weights @ source
+        target_mean = weights @ target
         weighted = (source - source_mean).T * weights
         matrix = _restored(ridge(weighted @ source, weighted @ target, penalty, prior), scatter, wanted)
         shift = target_mean - source_mean @ matrix
@@ -56,7 +71,7 @@ def regress(source: Tensor, target: Tensor, groups: Tensor, options: Options) ->
         weights = 1 / (errors + 0.1 * errors.mean() + 1e-9)
     left, gains, right = torch.linalg.svd(matrix)
     matrix = left * gains.clamp(min=floor) @ right
-    return Regression(*(part.float() for part in (matrix, shift, penalty, prior, floor, wanted.sqrt())))
+    return Regression(*(part.float() for part in (centre, matrix, shift, penalty, prior, floor, wanted.sqrt())))
 
 
 def _restored(matrix: Tensor, scatter: Tensor, wanted: Tensor) -> Tensor:
@@ -75,8 +90,10 @@ def _validated_strength(
     errors = source.new_zeros(len(STRENGTHS))
     for fold in folds.unique():
         held = folds == fold
-        x, y = source - source[~held].mean(0), target - target[~held].mean(0)
-        scatter, cross = covariance(x[~held]), x[~held].T @ y[~held] / (~held).sum()
+        x = source - source[~held].mean(0)
+        y = target - target[~held].mean(0)
+        scatter = covariance(x[~held])
+        cross = x[~held].T @ y[~held] / (~held).sum()
         matrices = _restored(ridge(scatter, cross, penalties, prior), scatter, movement**2 * variance(y[~held]).sum())
         errors += (x[held] @ matrices - y[held]).norm(dim=-1).sum(1)
     return STRENGTHS[int(errors.argmin())]

@@ -9,24 +9,37 @@ from torch import Tensor, nn
 
 from artnorm_torch.data.corpus import Corpus
 from artnorm_torch.errors import InputError
-from artnorm_torch.normalization.fitting import Fit, read_options
-from artnorm_torch.normalization.frames import Frames, Span
+from artnorm_torch.functional.devices import fitting
+from artnorm_torch.normalization.fitting import Fit
+from artnorm_torch.normalization.frames import Frames, Span, read_speakers
+from artnorm_torch.normalization.methods import METHODS, Method, find_method
 from artnorm_torch.normalization.normalizer import Normalizer
+from artnorm_torch.normalization.options import DEFAULT_METHOD, SPACE_DEFAULTS, read_options
 from artnorm_torch.normalization.orientation import check_orientation
 from artnorm_torch.normalization.pairing import SpeakerPair
 from artnorm_torch.normalization.template import COMMON, pair_with_average
 
-SPACE_METHODS = ("joint", "kinematic")
-# A ridge trades noise for systematic differences between speakers, and removing those is what a space is for.
-SPACE_DEFAULTS = {"movement": 1.0, "ridge_factor": 0.1}
-
 
 class SpeakerSpace(nn.Module):
-    """A normalizer for each speaker, into the space of their average, in millimetres. `fit_speaker_space` makes one.
+    """A normalizer for each speaker, into the mouth of their average, in millimetres. `fit_speaker_space` makes one.
 
-    `space[speaker]` takes that speaker's own markers. A mixed batch has `space.markers`, which are everyone's.
-    The average speaker's frames are kept (`positions`, `mfccs`, `spans`), for new speakers to be fitted to. What
-    only one speaker said is kept as shuffled snippets without names.
+    `space[speaker]` is that speaker's normalizer, and takes that speaker's own markers. The average speaker's frames
+    are kept, for newcomers to be fitted to. What only one speaker said is kept as shuffled snippets without names.
+
+    Args:
+        normalizers: one for each speaker.
+        markers: everyone's, which a mixed batch has.
+        positions: the average speaker's (N, P, 2).
+        mfccs: the average speaker's (N, 13).
+        spans: where each item lies among those frames.
+        options: those that it was fitted with.
+
+    Example:
+        >>> space = an.fit_speaker_space(an.load_corpus("simulated", speakers=2, sentences=2))
+        >>> space.speakers
+        ('F1', 'M1')
+        >>> space(torch.zeros(2, 50, 7, 2), ["M1", "F1"]).shape
+        torch.Size([2, 50, 7, 2])
     """
 
     positions: Tensor
@@ -43,7 +56,10 @@ class SpeakerSpace(nn.Module):
     ) -> None:
         super().__init__()
         self.normalizers = nn.ModuleList(normalizers)
-        self.markers, self.spans, self.options = tuple(markers), tuple(Span(*span) for span in spans), options
+        self.markers = tuple(markers)
+        self.spans = tuple(Span(*span) for span in spans)
+        self.options = options
+        self.method: Method | None = METHODS.get(normalizers[0].method)  # a user's own is not saved
         self.register_buffer("positions", positions)
         self.register_buffer("mfccs", mfccs)
 
@@ -53,6 +69,7 @@ class SpeakerSpace(nn.Module):
 
     @property
     def speakers(self) -> tuple[str, ...]:
+        """Their names."""
         return tuple(str(normalizer.source) for normalizer in self.normalizers)
 
     def __getitem__(self, speaker: str) -> Normalizer:
@@ -63,31 +80,47 @@ class SpeakerSpace(nn.Module):
         return normalizer
 
     def forward(self, positions: Tensor, speakers: Sequence[str]) -> Tensor:
-        """Map `positions` (B, ..., len(markers), 2) of B named `speakers`. A marker that one lacks comes out NaN."""
-        return self._each(positions, speakers, inverse=False)
+        """Map `positions` (B, ..., len(markers), 2) of B named `speakers`.
+
+        Returns the same shape. A marker that a speaker lacks comes out NaN.
+        """
+        return self._map_each(positions, speakers, inverse=False)
 
     def inverse(self, positions: Tensor, speakers: Sequence[str]) -> Tensor:
-        """From the common space back to each speaker's own."""
-        return self._each(positions, speakers, inverse=True)
+        """Undo `forward`: from the common space back to each speaker's own. Returns the same shape."""
+        return self._map_each(positions, speakers, inverse=True)
 
-    @torch.inference_mode(False)
-    def add(self, corpus: Corpus, speaker: str) -> Self:
-        """Fit a new speaker to the stored average, on the markers that it has. Nobody else's map changes."""
-        fit = self.prepare_newcomer(corpus, speaker)
+    @fitting()
+    def add(self, corpus: Corpus, speaker: str, method: str | Method | None = None) -> Self:
+        """Fit a new speaker to the stored average, on the markers that it has. Nobody else's map changes.
+
+        Args:
+            corpus: holds the newcomer's utterances.
+            method: by default, the space's own. A loaded space that was fitted by your own `Method` needs it again.
+
+        Returns:
+            Itself.
+        """
+        fit = self.prepare_newcomer(corpus, speaker, method)
         self.normalizers.append(fit.to(self.positions.device).run().to(self.positions.dtype))
         return self
 
-    def prepare_newcomer(self, corpus: Corpus, speaker: str) -> Fit:
-        """The fit that `add` runs."""
+    def prepare_newcomer(self, corpus: Corpus, speaker: str, method: str | Method | None = None) -> Fit:
+        """Read and pair a new speaker. Returns the fit that `add` runs."""
         if speaker in self.speakers:
             raise InputError(f"{speaker} is in the space already")
+        method = method or self.method
+        if method is None:
+            raise InputError(f"this space was fitted by your own method, {self.normalizers[0].method}: give it again")
+        options = read_options(self.options)
         positions = self.positions.cpu().float()
-        clean = torch.zeros(positions.shape[:2], dtype=torch.bool)
-        average = Frames(COMMON, self.markers, positions, self.mfccs.cpu().float(), self.spans, clean)
-        method = self[self.speakers[0]].method
-        return Fit(SpeakerPair(Frames.read(corpus, speaker), average), method, read_options(self.options))
+        no_mistracks = torch.zeros(positions.shape[:2], dtype=torch.bool)
+        average = Frames(COMMON, self.markers, positions, self.mfccs.cpu().float(), self.spans, no_mistracks)
+        training, held_out = read_speakers(corpus, [speaker], options.holdout)
+        pair = SpeakerPair(training[speaker], average)
+        return Fit(pair, method, options, SpeakerPair(held_out[speaker], average, training=pair) if held_out else None)
 
-    def _each(self, positions: Tensor, speakers: Sequence[str], inverse: bool) -> Tensor:
+    def _map_each(self, positions: Tensor, speakers: Sequence[str], inverse: bool) -> Tensor:
         if positions.ndim < 3 or len(positions) != len(speakers) or positions.shape[-2:] != (len(self.markers), 2):
             raise InputError(
                 f"expected positions ({len(speakers)} speakers, ..., {len(self.markers)}, 2) of "
@@ -98,41 +131,58 @@ class SpeakerSpace(nn.Module):
             normalizer = self[speaker]
             rows = [row for row, name in enumerate(speakers) if name == speaker]
             columns = [self.markers.index(name) for name in normalizer.markers]
-            own, block = positions[rows][..., columns, :], output[rows]
+            own = positions[rows][..., columns, :]
+            block = output[rows]
             block[..., columns, :] = (normalizer.inverse(own) if inverse else normalizer(own)).to(block.dtype)
             output[rows] = block
         return output
 
 
-def prepare_speaker_space(corpus: Corpus, method: str = "joint", **options: Any) -> tuple[SpeakerSpace, list[Fit]]:
+@fitting()
+def prepare_speaker_space(
+    corpus: Corpus, method: str | Method = DEFAULT_METHOD, **options: Any
+) -> tuple[SpeakerSpace, list[Fit]]:
     """The space at its start, and the fits that `fit_speaker_space` runs to finish its normalizers."""
-    if method not in SPACE_METHODS:
-        raise InputError(f"a speaker space takes the method {' or '.join(SPACE_METHODS)}, not {method!r}")
+    method = find_method(method)
+    settings = read_options(SPACE_DEFAULTS | options)
     if len(corpus.speakers) < 2:
         raise InputError(
             f"a speaker space needs two speakers or more, and the corpus has only {next(iter(corpus.speakers))}"
         )
-    settings = read_options(SPACE_DEFAULTS | options)
-    speakers = [Frames.read(corpus, speaker) for speaker in corpus.speakers]
-    fullest = max(speakers, key=lambda frames: len(frames.markers))
-    for frames in speakers:
+    training, held_out = read_speakers(corpus, list(corpus.speakers), settings.holdout)
+    fullest = max(training.values(), key=lambda frames: len(frames.markers))
+    for frames in training.values():
         check_orientation(SpeakerPair(frames, fullest))
-    average, pairs = pair_with_average(speakers)
-    fits = [Fit(pair, method, settings) for pair in pairs]
-    frames_kept = average.markers, average.positions, average.mfccs, average.spans
-    return SpeakerSpace([fit.normalizer for fit in fits], *frames_kept, asdict(settings)), fits
+
+    average, pairs = pair_with_average(list(training.values()))
+    validations = pair_with_average(list(held_out.values()), pairs)[1] if held_out else [None] * len(pairs)
+    fits = [Fit(pair, method, settings, validation) for pair, validation in zip(pairs, validations, strict=True)]
+    stored = average.markers, average.positions, average.mfccs, average.spans
+    space = SpeakerSpace([fit.normalizer for fit in fits], *stored, asdict(settings))
+    space.method = method
+    return space, fits
 
 
-@torch.inference_mode(False)
+@fitting()
 def fit_speaker_space(
-    corpus: Corpus, method: str = "joint", device: torch.device | str = "cpu", **options: Any
+    corpus: Corpus, method: str | Method = DEFAULT_METHOD, device: torch.device | str = "cpu", **options: Any
 ) -> SpeakerSpace:
-    """Map every speaker of `corpus` into one space, which has their mean posture and their mean range of movement.
+    """Map every speaker into one space, which has their mean posture and their mean range of movement.
 
     Args:
-        method: joint or kinematic.
+        corpus: of two speakers or more.
+        method: any of `fit_normalizer`'s, or your own `Method`.
         device: where the fits are stepped, and the result lies.
         options: the fields of `Options`. Here `movement` defaults to 1 and `ridge_factor` to 0.1.
+
+    Returns:
+        The space, in eval mode.
+
+    Example:
+        >>> corpus = an.load_corpus("simulated", speakers=3, sentences=2)
+        >>> space = an.fit_speaker_space(corpus)
+        >>> space["F1"].apply_to(corpus[0].track).rate
+        100.0
     """
     space, fits = prepare_speaker_space(corpus, method, **options)
     for fit in fits:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch.errors import InputError
+from artnorm_torch.functional.devices import fitting, widened
 from artnorm_torch.functional.kmeans import kmeans
 from artnorm_torch.functional.metrics import spread
 from artnorm_torch.functional.soft_knn import soft_knn
@@ -24,9 +25,11 @@ class SoftKNNSynthesizer(nn.Module):
         neighbours: use only this many nearest units. None uses them all.
         fused: use the Triton kernel, which needs CUDA and all units. It is not saved with the module.
 
-    >>> synthesizer = SoftKNNSynthesizer(torch.tensor([[[0.0, 0.0]], [[2.0, 0.0]]]), torch.tensor([[0.0], [10.0]]))
-    >>> synthesizer(torch.tensor([[1.0, 0.0]]))
-    tensor([5.])
+    Example:
+        >>> units = torch.tensor([[[0.0, 0.0]], [[2.0, 0.0]]])
+        >>> synthesizer = an.SoftKNNSynthesizer(units, features=torch.tensor([[0.0], [10.0]]))
+        >>> synthesizer(torch.tensor([[1.0, 0.0]]))
+        tensor([5.])
     """
 
     units: Tensor
@@ -44,7 +47,8 @@ class SoftKNNSynthesizer(nn.Module):
             raise InputError("units and features must be finite; from_frames leaves out frames with missing values")
         if neighbours is not None and neighbours < 1:
             raise InputError(f"neighbours must be at least 1, or None for all units, not {neighbours}")
-        self.neighbours, self.fused = neighbours, fused
+        self.neighbours = neighbours
+        self.fused = fused
         for name, tensor in (("units", units), ("features", features)):
             if isinstance(tensor, nn.Parameter):
                 self.register_parameter(name, tensor)
@@ -54,6 +58,7 @@ class SoftKNNSynthesizer(nn.Module):
         self.register_buffer("deviation", spread(units.detach()))
 
     @classmethod
+    @fitting()
     def from_frames(
         cls,
         positions: Tensor,
@@ -65,15 +70,16 @@ class SoftKNNSynthesizer(nn.Module):
     ) -> "SoftKNNSynthesizer":
         """Reduce `positions` (N, P, 2) and `features` (N, F) to `fraction` as many units, by k-means on both z-scored.
 
-        Frames with a missing value are left out.
+        Frames with a missing value are left out. Returns the synthesizer, with at most `max_units` units.
         """
-        joined = torch.cat([positions.flatten(1), features], 1)
+        joined = widened(torch.cat([positions.flatten(1), features], 1))
         joined = joined[joined.isfinite().all(1)]
         if not len(joined):
             raise InputError("the synthesizer needs frames that have audio and every marker, and there are none")
         count = min(max(round(fraction * len(joined)), 2), max_units)
         joined = joined[:: max(1, len(joined) // (FRAMES_PER_UNIT * count))]
-        mean, deviation = joined.mean(0), spread(joined)
+        mean = joined.mean(0)
+        deviation = spread(joined)
         centres = kmeans((joined - mean) / deviation, count, iterations=10, seed=seed)[0] * deviation + mean
         units, values = centres.split([2 * positions.shape[1], features.shape[1]], 1)
         return cls(units.unflatten(1, (-1, 2)).contiguous(), values.contiguous(), neighbours).eval()
@@ -82,7 +88,7 @@ class SoftKNNSynthesizer(nn.Module):
         return {"units": self.units, "features": self.features, "neighbours": self.neighbours}
 
     def forward(self, positions: Tensor) -> Tensor:
-        """`positions` (..., P, 2) to features (..., F), which are NaN for a frame with a missing marker."""
+        """Synthesize `positions` (..., P, 2). Returns features (..., F), NaN for a frame with a missing marker."""
         if positions.shape[-2:] != self.mean.shape:
             raise InputError(f"expected positions (..., {len(self.mean)}, 2), got {tuple(positions.shape)}")
         queries = ((positions - self.mean) / self.deviation).reshape(-1, self.mean.numel())

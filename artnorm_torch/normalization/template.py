@@ -11,141 +11,178 @@ import torch
 from torch import Tensor
 
 from artnorm_torch.data.track import Track
+from artnorm_torch.functional.gaps import completed
 from artnorm_torch.functional.metrics import covariance, spread, variance
 from artnorm_torch.functional.procrustes import procrustes, turn
-from artnorm_torch.normalization.frames import FRAME_RATE, Clip, Frames, Span
+from artnorm_torch.normalization.frames import FRAME_RATE, Frames, Span, Take
 from artnorm_torch.normalization.pairing import CONTEXT, Pairing, SpeakerPair, pair_by_sound
-from artnorm_torch.normalization.transforms import completed
 
 COMMON = "common"
 UNPAIRED = "mean and range alone, since no item is shared and there is no audio"
 SNIPPET_FRAMES = 15
+SHIFTING_ROUNDS = 20
+TURNING_ROUNDS = 10
 
 
-def pair_with_average(speakers: Sequence[Frames]) -> tuple[Frames, list[SpeakerPair]]:
+def pair_with_average(
+    speakers: Sequence[Frames], training: Sequence[SpeakerPair] | None = None
+) -> tuple[Frames, list[SpeakerPair]]:
     """The average of the standardized speakers, as it may be stored, and each of them paired with the whole of it.
 
     It is not averaged again from fitted maps: those agree best on the largest movements, and the rest would fade.
+    For held-out frames, `training` is what this gave for the same speakers' training frames.
     """
     markers = tuple(dict.fromkeys(name for frames in speakers for name in frames.markers))
-    mapped, scatter = _standardized(speakers, markers)
-    typical = _typical_utterances(speakers, mapped, markers)
-    sayers = Counter(item for frames in speakers for item in {span.item for span in frames.spans})
-    pairings = [_paired(frames, typical, sayers) for frames in speakers]
-    average, shared = _averaged(speakers, mapped, pairings, typical, scatter)
-    pairs = [SpeakerPair(s, average, _within(p, shared)) for s, p in zip(speakers, pairings, strict=True)]
-    return _without_own_speech(average, sayers), pairs
+    standardized, scatter = _standardized(speakers, markers)
+    typical = _typical_utterances(speakers, standardized, markers)
+    speaker_counts = Counter(item for frames in speakers for item in {span.item for span in frames.spans})
+    pairings = [_paired(frames, typical, speaker_counts) for frames in speakers]
+    average, shared = _averaged(speakers, standardized, pairings, typical, scatter)
+    pairs = [
+        SpeakerPair(frames, average, _on_shared_frames(pairing, shared), training[index] if training else None)
+        for index, (frames, pairing) in enumerate(zip(speakers, pairings, strict=True))
+    ]
+    return _without_own_speech(average, speaker_counts), pairs
 
 
 def _standardized(speakers: Sequence[Frames], markers: Sequence[str]) -> tuple[list[Tensor], Tensor]:
     """Everyone's positions, turned and scaled to the mean posture and range, and the mean covariance (2P, 2P)."""
-    positions = [Track(frames.positions, frames.markers, FRAME_RATE).matched(markers) for frames in speakers]
-    postures = torch.stack([p.nanmean(0) for p in positions])
-    turns = [torch.tensor([1.0, 0.0])] * len(speakers)
-    posture = postures.nanmean(0)
-    for round_ in range(30):  # generalized Procrustes analysis, which turns only once the origins agree
-        if round_ >= 20:
-            known = postures.isfinite().all(-1)
-            turns = [procrustes(p[None, k], posture[None, k])[0] for p, k in zip(postures, known, strict=True)]
-        turned = torch.stack([turn(p, gain / gain.norm()) for p, gain in zip(postures, turns, strict=True)])
-        posture = (turned + (posture - turned).nanmean(1, keepdim=True)).nanmean(0)
 
-    centred = [turn(p - p.nanmean(0), gain / gain.norm()) for p, gain in zip(positions, turns, strict=True)]
-    deviation = torch.stack([variance(c).sqrt() for c in centred]).nanmean(0)
-    mapped = [c / spread(c) * deviation + posture for c in centred]
-    present = torch.stack([p.flatten().isfinite() for p in postures]).sum(0).sqrt()
-    scatter = torch.stack([covariance(m.flatten(1)) for m in mapped]).sum(0) / present.outer(present)
-    return mapped, scatter
+    def matched(frames: Frames) -> Tensor:
+        return Track(frames.positions, frames.markers, FRAME_RATE).matched(markers)
+
+    usual = [matched(frames.training or frames) for frames in speakers]
+    postures = torch.stack([positions.nanmean(0) for positions in usual])
+    mean_posture, rotations = _mean_posture(postures)
+    turned = [turn(usual[index] - postures[index], rotations[index]) for index in range(len(speakers))]
+    mean_deviation = torch.stack([variance(positions).sqrt() for positions in turned]).nanmean(0)
+    gains = [mean_deviation / spread(positions) for positions in turned]
+
+    standardized = [
+        turn(matched(frames) - postures[index], rotations[index]) * gains[index] + mean_posture
+        for index, frames in enumerate(speakers)
+    ]
+    scatters = [covariance((positions * gain).flatten(1)) for positions, gain in zip(turned, gains, strict=True)]
+    owners = postures.flatten(1).isfinite().sum(0).sqrt()  # of each coordinate
+    return standardized, torch.stack(scatters).sum(0) / owners.outer(owners)
 
 
-def _typical_utterances(speakers: Sequence[Frames], mapped: list[Tensor], markers: tuple[str, ...]) -> Frames:
+def _mean_posture(postures: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """The mean (P, 2) of the speakers' `postures` (S, P, 2), and each one's rotation to it, as a unit gain (2,).
+
+    This is generalized Procrustes analysis. It turns the postures only once their origins agree.
+    """
+    known = postures.isfinite().all(-1)
+    rotations = [torch.tensor([1.0, 0.0])] * len(postures)
+    mean = postures.nanmean(0)
+    for number in range(SHIFTING_ROUNDS + TURNING_ROUNDS):
+        if number >= SHIFTING_ROUNDS:
+            gains = [procrustes(own[None, has], mean[None, has])[0] for own, has in zip(postures, known, strict=True)]
+            rotations = [gain / gain.norm() for gain in gains]
+        turned = torch.stack([turn(own, rotation) for own, rotation in zip(postures, rotations, strict=True)])
+        mean = (turned + (mean - turned).nanmean(1, keepdim=True)).nanmean(0)
+    return mean, rotations
+
+
+def _typical_utterances(speakers: Sequence[Frames], standardized: list[Tensor], markers: tuple[str, ...]) -> Frames:
     """For each item the utterance of median length, which lends the average its timing."""
-    takes: dict[str, list[tuple[Span, Frames, Tensor]]] = defaultdict(list)
-    for frames, positions in zip(speakers, mapped, strict=True):
+
+    def order(candidate: tuple[Span, Frames, Tensor]) -> tuple[int, float]:
+        """Ties go by the movement itself, so that neither the speakers' order nor their names matter."""
+        span, frames, _ = candidate
+        return span.stop - span.start, float(frames.standard_positions[span.start].sum())
+
+    candidates: dict[str, list[tuple[Span, Frames, Tensor]]] = defaultdict(list)
+    for frames, positions in zip(speakers, standardized, strict=True):
         for span in frames.spans:
-            takes[span.item].append((span, frames, positions))
-    clips = []
-    for item, candidates in sorted(takes.items()):
-        # Ties go by the movement itself, so that neither the speakers' order nor their names matter.
-        candidates.sort(key=lambda c: (c[0].stop - c[0].start, float(c[1].standard_positions[c[0].start].sum())))
-        span, frames, positions = candidates[len(candidates) // 2]
+            candidates[span.item].append((span, frames, positions))
+    takes = []
+    for item, utterances in sorted(candidates.items()):
+        span, frames, positions = sorted(utterances, key=order)[len(utterances) // 2]
         rows = slice(span.start, span.stop)
-        clips.append(Clip(item, span.group, Track(positions[rows], markers, FRAME_RATE), _voice(frames, rows)))
-    return Frames.join(COMMON, clips, keep=markers)
+        takes.append(Take(item, span.group, Track(positions[rows], markers, FRAME_RATE), _sound(frames, rows)))
+    return Frames.join(COMMON, takes, keep=markers)
 
 
-def _voice(frames: Frames, rows: slice | Tensor) -> Tensor:
+def _sound(frames: Frames, rows: slice | Tensor) -> Tensor:
+    """The z-scored MFCCs of some frames, NaN where there is no audio."""
     return frames.standard_mfccs[rows].masked_fill(~frames.audible[rows, None], torch.nan)
 
 
-def _paired(frames: Frames, average: Frames, sayers: Counter[str]) -> Pairing:
+def _paired(frames: Frames, average: Frames, speaker_counts: Counter[str]) -> Pairing:
     """A speaker's own items by text and, if nobody else said any of them, the others' items by sound."""
-    own, items = SpeakerPair(frames, average).pairing, {span.item for span in frames.spans}
-    if any(sayers[item] > 1 for item in items):
-        return own
-    others = pair_by_sound(frames, replace(average, spans=tuple(s for s in average.spans if s.item not in items)))
-    if others is None:
-        return own
-    return Pairing(torch.cat([own.source, others.source]), torch.cat([own.target, others.target]), others.kind)
+    by_text = SpeakerPair(frames, average).pairing
+    items = {span.item for span in frames.spans}
+    if any(speaker_counts[item] > 1 for item in items):
+        return by_text
+    others = replace(average, spans=tuple(span for span in average.spans if span.item not in items))
+    by_sound = pair_by_sound(frames, others)
+    if by_sound is None:
+        return by_text
+    source = torch.cat([by_text.source, by_sound.source])
+    return Pairing(source, torch.cat([by_text.target, by_sound.target]), by_sound.kind)
 
 
 def _averaged(
-    speakers: Sequence[Frames], mapped: list[Tensor], pairings: list[Pairing], previous: Frames, scatter: Tensor
+    speakers: Sequence[Frames], standardized: list[Tensor], pairings: list[Pairing], typical: Frames, scatter: Tensor
 ) -> tuple[Frames, Tensor]:
-    """The new average, in which each speaker counts once, and which of its frames (N,) several speakers share."""
-    width = previous.positions[0].numel()
-    total = torch.zeros(len(previous.positions), width + previous.mfccs.shape[1])
-    voices = torch.zeros_like(total)
-    for frames, positions, (rows, places, _) in zip(speakers, mapped, pairings, strict=True):
-        values = torch.cat([positions[rows].flatten(1), _voice(frames, rows)], 1)
+    """The average, in which each speaker counts once, and which of its frames (N,) several speakers share."""
+    width = typical.positions[0].numel()
+    total = torch.zeros(len(typical.positions), width + typical.mfccs.shape[1])
+    contributors = torch.zeros_like(total)
+    for frames, positions, (rows, places, _) in zip(speakers, standardized, pairings, strict=True):
+        values = torch.cat([positions[rows].flatten(1), _sound(frames, rows)], 1)
         counts = torch.zeros_like(total).index_add_(0, places, values.isfinite().float())
         total += torch.zeros_like(total).index_add_(0, places, values.nan_to_num()) / counts.clamp(min=1)
-        voices += counts > 0
-    flat, mfccs = (total / voices).tensor_split([width], 1)
-    positions, shared = flat.unflatten(1, (-1, 2)).clone(), voices.amax(1) > 1
+        contributors += counts > 0
+    flat, mfccs = (total / contributors).tensor_split([width], 1)
+    positions = flat.unflatten(1, (-1, 2)).clone()
+    shared = contributors.amax(1) > 1
     if shared.any():
-        positions[shared] = _recoloured(positions[shared], scatter)
-    return replace(previous, positions=positions, mfccs=mfccs), shared
+        positions[shared] = _with_covariance(positions[shared], scatter)
+    return replace(typical, positions=positions, mfccs=mfccs), shared
 
 
-def _recoloured(positions: Tensor, scatter: Tensor) -> Tensor:
+def _with_covariance(positions: Tensor, scatter: Tensor) -> Tensor:
     """`positions` (N, P, 2) with the covariance `scatter`, which averaging had shrunk and flattened."""
     flat = completed(positions).flatten(1).nan_to_num()
-    centred, noise = flat - flat.mean(0), 0.01 * scatter.diagonal().mean() + 1e-6
-    centred = centred @ _power(covariance(centred), noise, -0.5) @ _power(scatter, noise, 0.5)
+    centred = flat - flat.mean(0)
+    noise = 0.01 * scatter.diagonal().mean() + 1e-6
+    centred = centred @ _matrix_power(covariance(centred), noise, -0.5) @ _matrix_power(scatter, noise, 0.5)
     centred *= (scatter.trace() / variance(centred).sum().clamp(min=1e-12)).sqrt()
     return (centred + flat.mean(0)).view_as(positions).masked_fill(positions.isnan(), torch.nan)
 
 
-def _power(matrix: Tensor, noise: Tensor, exponent: float) -> Tensor:
+def _matrix_power(matrix: Tensor, noise: Tensor, exponent: float) -> Tensor:
     values, vectors = torch.linalg.eigh(matrix)
     return vectors * (values.clamp(min=0) + noise) ** exponent @ vectors.T
 
 
-def _within(pairing: Pairing, shared: Tensor) -> Pairing:
-    """The pairs on shared frames. The others only show a speaker its own image."""
+def _on_shared_frames(pairing: Pairing, shared: Tensor) -> Pairing:
+    """The pairs on shared frames. The others would only pair a speaker with itself."""
     kept = shared[pairing.target]
     if not kept.any():
         return pairing._replace(kind=UNPAIRED)
     return Pairing(pairing.source[kept], pairing.target[kept], pairing.kind)
 
 
-def _without_own_speech(average: Frames, sayers: Counter[str]) -> Frames:
+def _without_own_speech(average: Frames, speaker_counts: Counter[str]) -> Frames:
     """The average with each item that only one speaker said cut into snippets, which still serve to pair by sound.
 
     Such an item is no average but a recording. Every other snippet is dropped, and the rest lose their names and order.
     """
-    whole = [span for span in average.spans if sayers[span.item] > 1]
+    whole = [span for span in average.spans if speaker_counts[span.item] > 1]
     snippets = [
         Span("", "", start, min(start + SNIPPET_FRAMES, span.stop))
         for span in average.spans
-        if sayers[span.item] == 1
+        if speaker_counts[span.item] == 1
         for start in range(span.start, span.stop, 2 * SNIPPET_FRAMES)
     ]
     snippets.sort(key=lambda span: float(average.positions[span.start].nansum()))
-    spans, rows = [], list[int]()
+    spans = []
+    rows: list[int] = []
     for item, group, start, stop in whole + snippets:
-        margin = 0 if sayers[item] > 1 else min(CONTEXT + 1, (stop - start - 1) // 2)  # context must not cross a cut
+        margin = 0 if speaker_counts[item] > 1 else min(CONTEXT + 1, (stop - start - 1) // 2)  # context stays inside
         spans.append(Span(item, group, len(rows) + margin, len(rows) + stop - start - margin))
         rows += range(start, stop)
     kept = {name: getattr(average, name)[rows] for name in ("positions", "mfccs", "mistracks")}

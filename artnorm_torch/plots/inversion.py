@@ -33,7 +33,8 @@ def plot_paths(probed: Probed, frame_rate: float, title: str, seconds: float = 6
 
 def plot_eigenvalues(model: Mimicri) -> Figure:
     figure = Figure((5, 3.5), layout="constrained")
-    axes, roughness = figure.subplots(), 1 - model.eigenvalues.cpu()
+    axes = figure.subplots()
+    roughness = 1 - model.eigenvalues.cpu()
     axes.semilogy(range(1, len(roughness) + 1), roughness, "o")
     axes.axvline(model.dims + 0.5, color="0.6", linestyle="--", label="dimensions kept")
     axes.set(xlabel="dimension", ylabel="roughness (1 − eigenvalue)")
@@ -45,7 +46,8 @@ def plot_map(centres: Tensor, variances: Tensor, means: Tensor) -> Figure:
     """The first two dimensions of the cells' Gaussians, `centres` (K, d) and `variances` (K,), over `means` (N, d)."""
     centres, means = (torch.nn.functional.pad(points.cpu(), (0, 1))[:, :2] for points in (centres, means))
     figure = Figure((5, 5), layout="constrained")
-    axes, widths = figure.subplots(), 2 * variances.sqrt().cpu()
+    axes = figure.subplots()
+    widths = 2 * variances.sqrt().cpu()
     axes.plot(*means[:4000].T, ".", color="0.75", markersize=1, zorder=0)
     style = {"facecolors": "none", "edgecolors": "tab:blue", "alpha": 0.15, "offset_transform": axes.transData}
     axes.add_collection(EllipseCollection(widths, widths, 0, units="xy", offsets=centres, **style))

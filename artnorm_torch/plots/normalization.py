@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from artnorm_torch.data.corpus import Speaker
 from artnorm_torch.evaluation.normalization.statistics import SCORES, summarize
+from artnorm_torch.functional.devices import device_of
 from artnorm_torch.normalization.fitting import Fit
 from artnorm_torch.normalization.normalizer import Normalizer
 from artnorm_torch.normalization.pairing import SpeakerPair
@@ -22,8 +23,9 @@ def plot_normalizer(
     figure = Figure((4.6, 9) if stacked else (12, 3.4), layout="constrained")
     first, second, third = figure.subplots(*((3, 1) if stacked else (1, 3)))
     palates = {name: speaker.palate for name, speaker in speakers.items()}
-    source, target = pair.source, pair.target
-    output = normalizer(source.positions.to(normalizer.transform.shift))
+    source = pair.source
+    target = pair.target
+    output = normalizer(source.positions.to(device_of(normalizer)))
     draw_mouth(first, source.positions, source.markers, palates.get(source.speaker), "C0")
     draw_mouth(second, target.positions, target.markers, palates.get(target.speaker), "C1")
     draw_mouth(third, target.positions, [""] * len(target.markers), palates.get(target.speaker), "C1", "target")
@@ -44,9 +46,10 @@ def plot_space(fits: Sequence[Fit]) -> Figure:
     figure = Figure((12, 4.5), layout="constrained")
     before, after = figure.subplots(1, 2)
     for number, fit in enumerate(fits):
-        frames, color = fit.pair.source, f"C{number}"
+        frames = fit.pair.source
+        color = f"C{number}"
         names = [""] * len(frames.markers) if number else frames.markers
-        output = fit.normalizer(frames.positions.to(fit.normalizer.transform.shift))
+        output = fit.normalizer(frames.positions.to(device_of(fit)))
         draw_mouth(before, frames.positions, names, color=color, label=frames.speaker)
         draw_mouth(after, output, names, color=color)
     before.set_title("as recorded")
@@ -93,7 +96,8 @@ def marker_table(results: pd.DataFrame, score: str) -> pd.DataFrame:
 def plot_tradeoff(results: pd.DataFrame) -> Figure:
     """Error against the judge: the front that `joint` traces over `acoustic_weight`, and the other methods."""
     figure = Figure((11, 4.5), layout="constrained")
-    (whole, close), scores = figure.subplots(1, 2), ["error_mm", "judge", "movement"]
+    (whole, close) = figure.subplots(1, 2)
+    scores = ["error_mm", "judge", "movement"]
     joint = results["method"] == "joint"
     front = results[joint].groupby("acoustic_weight")[scores].mean()
     for axes, title in ((whole, "all methods"), (close, "joint, by acoustic weight")):

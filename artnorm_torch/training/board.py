@@ -7,7 +7,8 @@ from torch.utils.tensorboard.summary import hparams
 
 from artnorm_torch.data.corpus import Utterance
 
-EXAMPLE_SECONDS, EXAMPLE_RATE = 5, 16000
+EXAMPLE_SECONDS = 5
+EXAMPLE_RATE = 16000
 
 
 def log_settings(writer: Any, settings: Mapping[str, Any]) -> None:
@@ -19,7 +20,9 @@ def log_settings(writer: Any, settings: Mapping[str, Any]) -> None:
 
 
 def log_speech(writer: Any, utterance: Utterance) -> None:
-    """Put the start of an utterance in the audio tab, at full scale."""
+    """Put the start of an utterance in the audio tab, at full scale, if it has audio."""
+    if utterance.waveform is None:
+        return
     start = utterance.audio_at(EXAMPLE_RATE)[: EXAMPLE_SECONDS * EXAMPLE_RATE].nan_to_num()
     if len(start):
         loud = start / start.abs().max().clamp(min=1e-6)

@@ -1,150 +1,105 @@
-"""Normalizer fits as a logged, resumable Lightning run."""
+"""Normalizer fits as a Lightning run."""
 
-import hashlib
-from collections import defaultdict
 from dataclasses import asdict
-from statistics import fmean
 from typing import Any
 
-import lightning
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
 
 from artnorm_torch.data.corpus import Corpus
 from artnorm_torch.errors import InputError
-from artnorm_torch.functional.metrics import movement
-from artnorm_torch.normalization.fitting import Fit
-from artnorm_torch.normalization.objectives import AcousticObjective, ArticulatoryObjective
-from artnorm_torch.normalization.transforms import AffineTransform, Transform
-from artnorm_torch.plots.normalization import plot_normalizer
-from artnorm_torch.training.board import log_settings, log_speech
+from artnorm_torch.normalization.fitting import Fit, minibatches
+from artnorm_torch.normalization.options import Options
+from artnorm_torch.storage import describe, fingerprint
+from artnorm_torch.training import migrations
+from artnorm_torch.training.run import TRAINING_LOSS, VALIDATION_LOSS, Run, StepData
 from artnorm_torch.training.trainer import Training
 
 
-class Monitor(nn.Module):
-    """Both of the paper's losses, whichever a fit minimizes, with the movement and the parameters."""
+class Minibatches(Dataset[Tensor]):
+    """For each step, the numbers that pick its pairs of frames. The frames themselves stay on the device."""
 
-    def __init__(self, fit: Fit) -> None:
-        super().__init__()
-        self.markers = fit.normalizer.markers
-        self.articulatory = ArticulatoryObjective(fit.pair, fit.options)
-        self.acoustic = AcousticObjective(fit.pair, fit.options) if fit.pair.target.audible.any() else None
+    def __init__(self, options: Options) -> None:
+        self.options = options
 
-    @torch.no_grad()
-    def losses(self, transform: Transform) -> dict[str, Tensor]:
-        return {
-            "articulatory_mm": self.articulatory(transform),
-            **({"acoustic_mfcc_distance": self.acoustic(transform)} if self.acoustic else {}),
-            "movement_ratio": movement(transform(self.articulatory.source), self.articulatory.target),
-        }
+    def __len__(self) -> int:
+        return int(self.options.steps)
 
-    @torch.no_grad()
-    def transform_parameters(self, transform: Transform) -> dict[str, Tensor]:
-        if isinstance(transform, AffineTransform):
-            gains = torch.linalg.svdvals(transform.matrix)
-            values = {"largest_gain": gains[0], "smallest_gain": gains[-1]}
-        else:
-            values = {"angle_degrees": transform.angle.rad2deg(), "scale": transform.scale}
-        shifts = (transform(self.articulatory.source) - self.articulatory.source).mean(0)
-        for marker, (forward, up) in zip(self.markers, shifts, strict=True):
-            values |= {f"{marker}_forward_mm": forward, f"{marker}_up_mm": up}
-        return values
+    def __getitem__(self, step: int) -> Tensor:
+        return minibatches(self.options, step)
 
 
-class NormalizerRun(lightning.LightningModule):
-    """Steps one fit, or the fits of a speaker space side by side, until all are done."""
+class PairData(StepData):
+    """The paired frames of some `fits` of `corpus`. A validation batch is one fit's held-out frames, by its index."""
 
     def __init__(self, fits: list[Fit], corpus: Corpus) -> None:
         super().__init__()
+        self.fits = fits
+        self.corpus = corpus
+
+    def steps(self) -> Minibatches:
+        return Minibatches(self.fits[0].options)
+
+    def val_dataloader(self) -> DataLoader[int]:
+        indices: Any = [index for index, fit in enumerate(self.fits) if fit.validation]
+        return DataLoader(indices, batch_size=None)
+
+
+class NormalizerRun(Run):
+    """Steps one fit, or the fits of a speaker space side by side, until all are done.
+
+    Args:
+        parts: JSON values that describe any parts of the method that its name does not.
+    """
+
+    def __init__(self, fits: list[Fit], parts: Any = None) -> None:
+        super().__init__()
         self.automatic_optimization = False
-        self.fits, self.corpus = fits, corpus
-        self.monitors = {fit: Monitor(fit) for fit in fits if fit.pair.found}
-        self.parts = nn.ModuleList([*fits, *self.monitors.values()])
+        self.fits = fits
+        self.modules_of_fits = nn.ModuleList(fits)
+        self.validates = any(fit.validation for fit in fits)
         self.settings = {
             "method": fits[0].normalizer.method,
             "source": ", ".join(fit.normalizer.source for fit in fits),
             "target": fits[0].normalizer.target,
             **asdict(fits[0].options),
         }
+        self.positions = [side.positions.nan_to_num() for fit in fits for side in (fit.pair.source, fit.pair.target)]
         # More steps may be asked of a resumed run; nothing else may change.
-        digest = hashlib.sha256(repr(self.settings | {"steps": None}).encode())
-        for frames in (side for fit in fits for side in (fit.pair.source, fit.pair.target)):
-            digest.update(frames.positions.nan_to_num().numpy().tobytes())
-        self.fingerprint = digest.hexdigest()
-
-    @property
-    def steps(self) -> int:
-        return max(int(fit.steps) for fit in self.fits)
+        self.fingerprint = fingerprint([self.settings | {"steps": None}, parts], self.positions)
 
     @property
     def done(self) -> bool:
         return all(fit.done for fit in self.fits)
 
     def configure_optimizers(self) -> None:
-        """Each fit has its own."""
-
-    def training_step(self, _: int) -> None:
-        for fit in self.fits:
-            if not fit.done:
-                fit.step()
-        counter: Any = self.optimizers()
-        counter.step()  # Lightning's stand-in optimizer counts the step, for the checkpoints
-        self.log_dict(self._record(), prog_bar=True, logger=False)
-        self.trainer.should_stop = self.done
+        """Each fit has its own, which Python and Lightning step alike."""
 
     def on_train_start(self) -> None:
-        log_settings(self._writer, self.settings)
-        names = {name for fit in self.fits for name in (fit.normalizer.source, fit.normalizer.target)}
-        for speaker in names & self.corpus.speakers.keys():
-            first = self.corpus.select(speaker=speaker)[0]
-            if first.waveform is not None:
-                log_speech(self._writer, first)
-        self._record()
-        self._draw()
-
-    def on_train_end(self) -> None:
-        self._draw()
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["fingerprint"] = self.fingerprint
-        checkpoint["fit_optimizers"] = [fit.optimizer and fit.optimizer.state_dict() for fit in self.fits]
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if checkpoint.get("fingerprint") != self.fingerprint:
-            raise InputError("cannot resume: the checkpoint is of other data, speakers or settings")
-        for fit, state in zip(self.fits, checkpoint["fit_optimizers"], strict=True):
-            if fit.optimizer:
-                fit.optimizer.load_state_dict(state)
-
-    def _record(self) -> dict[str, float]:
-        """Log each fit's parameters, and the losses averaged over the fits, which are returned."""
-        values = defaultdict(list)
-        for fit, monitor in self.monitors.items():
-            for name, value in monitor.losses(fit.normalizer.transform).items():
-                values[name].append(float(value))
-            for name, value in monitor.transform_parameters(fit.normalizer.transform).items():
-                self._writer.add_scalar(f"parameters_{fit.normalizer.source}/{name}", value, self.steps)
-        losses = {name: fmean(each) for name, each in values.items()}
-        for name, mean in losses.items():
-            self._writer.add_scalar(f"loss/{name}", mean, self.steps)
-        return losses
-
-    def _draw(self) -> None:
         for fit in self.fits:
-            figure = plot_normalizer(fit.normalizer, fit.pair, self.corpus.speakers, stacked=True)
-            self._writer.add_figure(f"midsagittal/{fit.normalizer.source}", figure, self.steps, close=False)
+            fit.validate()
 
-    @property
-    def _writer(self) -> Any:
-        logger: Any = self.logger
-        return logger.experiment
+    def training_step(self, batches: Tensor) -> None:
+        losses = [fit.step(batches) for fit in self.fits if not fit.done]
+        self.log(TRAINING_LOSS, torch.stack(losses).mean().float(), prog_bar=True)
+        counter: Any = self.optimizers()
+        counter.step()  # Lightning's stand-in optimizer counts the step
+
+    def validation_step(self, index: int) -> None:
+        self.log(VALIDATION_LOSS, self.fits[index].validate() or 0.0, prog_bar=True, batch_size=1)
+
+    def migrate(self, checkpoint: dict[str, Any]) -> None:
+        if migrations.is_of_normalizers(checkpoint, self.settings, self.positions):
+            checkpoint["state_dict"] = migrations.normalizer_state(checkpoint, self.state_dict(), len(self.fits))
+            checkpoint["fingerprint"] = self.fingerprint
 
 
-def train_normalizers(fits: list[Fit], corpus: Corpus, training: Training) -> bool:
-    """Do what each `fit.run()` does, under Lightning, and say whether all finished."""
+def train_normalizers(fits: list[Fit], corpus: Corpus, training: Training, parts: Any = None) -> None:
+    """Do what each `fit.run()` does, under Lightning. `parts` are as for `NormalizerRun`."""
     if training.trainer.num_devices * training.trainer.num_nodes > 1:
-        raise InputError(
-            "a normalizer's steps use all its frames at once, so it trains on one device: trainer.devices=1"
-        )
-    training.run(run := NormalizerRun(fits, corpus), range(fits[0].options.steps))
-    return run.done
+        raise InputError("a normalizer is so small that it trains on one device: give trainer.devices=1")
+    describe(fits[0].normalizer)  # a transform that cannot be saved is refused before it is trained
+    training.run(NormalizerRun(fits, parts), PairData(fits, corpus))
+    for fit in fits:
+        fit.finish()

@@ -5,6 +5,3 @@ defaults:
 
 simulation:
   map: swiss_roll
-  cells: [256]
-  seeds: 5
-  fresh: false # true scores on new paths; the paper scores those it was fitted to

@@ -1,2 +1,1 @@
-name: mfcc
-layer: null
+# 20 cepstra of 40 mel bands. features.name=MODEL takes a pretrained speech model instead.

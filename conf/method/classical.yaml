@@ -1,2 +1,1 @@
 name: classical
-steps: 100

@@ -1,2 +1,1 @@
 name: extended
-steps: 100

@@ -1,5 +1,1 @@
 name: synthesis
-steps: 100
-neighbours: null # all units
-max_units: 2000
-seed: 0

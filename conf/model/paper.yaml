@@ -1,7 +1,4 @@
 # The paper's model: hard cells over the features as they are, with no penalty and nothing left out.
-defaults:
-  - default
-
 kind: hard
 scaling: shared
 outlier_distance: 1000

@@ -1,6 +1,1 @@
-# Arguments of lightning.Trainer (add others as +trainer.key=value), and two of our own.
-accelerator: auto
-devices: 1
-enable_progress_bar: true
-checkpoint_every: 10 # steps
-resume: null # a run's folder, or its last.ckpt
+# The defaults of cli/schema/common.py. Copy this file to keep your own arguments of lightning.Trainer.

@@ -1,6 +1,7 @@
 import errno
 import json
 import signal
+from pathlib import Path
 from unittest.mock import Mock
 
 import pandas as pd
@@ -11,7 +12,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from torch.utils.tensorboard import SummaryWriter
 
 import artnorm_torch as an
-from artnorm_torch.normalization.fitting import METHODS, Fit
+from artnorm_torch.normalization.fitting import Fit
+from artnorm_torch.normalization.methods import METHODS
 
 SMALL = ["data.sentences=4", "data.speakers=3"]
 PAIR = [*SMALL, "source=F1", "target=M1", "trainer.accelerator=cpu"]
@@ -39,8 +41,8 @@ def test_tensorboard_and_the_summary_are_filled(artnorm):
     acoustic = [event.value for event in events.Scalars("loss/acoustic_mfcc_distance")]
     assert len(acoustic) == 4
     assert acoustic == sorted(acoustic, reverse=True)
-    assert {"loss/articulatory_mm", "parameters_F1/scale", "parameters_F1/T1_up_mm"} < set(events.Tags()["scalars"])
-    assert [image.step for image in events.Images("midsagittal/F1")] == [0, 3]
+    assert {"loss/articulatory_mm", "train/loss"} < set(events.Tags()["scalars"])
+    assert [image.step for image in events.Images("midsagittal/F1")] == [3]
     assert sorted(events.Tags()["audio"]) == ["speech/F1", "speech/M1"]
     assert b"synthesis" in events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
     assert json.loads((folder / "summary.json").read_text())["F1"]["target"]["mistracked_samples"] == 0
@@ -49,11 +51,11 @@ def test_tensorboard_and_the_summary_are_filled(artnorm):
 def test_a_crashed_run_resumes_to_the_same_end(artnorm, corpus, monkeypatch, tmp_path):
     options, step, calls = [*PAIR, "method=synthesis", "trainer.checkpoint_every=2"], Fit.step, []
 
-    def crash_once(fit):
+    def crash_once(fit, batches):
         calls.append(int(fit.steps))
         if len(calls) == 6:
             raise OSError("power cut")
-        step(fit)
+        return step(fit, batches)
 
     monkeypatch.setattr(Fit, "step", crash_once)
     with pytest.raises(SystemExit, match="power cut"):
@@ -91,7 +93,7 @@ def test_a_model_is_no_checkpoint(artnorm):
 
 def test_a_terminated_run_fails_and_says_how_to_go_on(artnorm, monkeypatch, tmp_path):
     step = Fit.step
-    monkeypatch.setattr(Fit, "step", lambda fit: (step(fit), signal.raise_signal(signal.SIGTERM)))
+    monkeypatch.setattr(Fit, "step", lambda *arguments: (step(*arguments), signal.raise_signal(signal.SIGTERM))[0])
     with pytest.raises(SystemExit, match=r"terminated before the end.*trainer\.resume="):
         artnorm("normalize", *PAIR, "method=synthesis")
     assert not list(tmp_path.rglob(MODEL))
@@ -150,7 +152,20 @@ def test_sweeps_are_joined_and_plotted(artnorm, options, figure, jobs):
     ("arguments", "cause"),
     [
         (["normalise"], "unknown command 'normalise'"),
-        (["normalize", "sorce=F1"], "Could not override 'sorce'. `artnorm normalize --help`"),
+        (["normalize", "sorce=F1"], "unknown key 'sorce'; did you mean 'source'?"),
+        (["normalize", "+method.stps=3"], "did you mean 'method.steps'?"),
+        (["normalize", "trainer.max_step=3"], "did you mean 'max_steps'?"),
+        (["normalize", "method.steps=null"], "method.steps must be a whole number, not null"),
+        (["normalize", "method.transform._target_=absent.Net"], "No module named 'absent'"),
+        (
+            ["normalize", "method.optimizer._target_=torch.optim.Adam", "method.optimizer.lrr=1"],
+            "mean 'method.optimizer.lr'",
+        ),
+        (["normalize", *PAIR, "callbacks=early_stopping"], "holdout=0.25"),
+        (["apply", "normalizer=a", "+invert=true"], "unknown key 'invert'; did you mean 'inverse'?"),
+        (["compare", "trainer.devices=2"], "one device"),
+        (["compare", "trainer.accelerator=abacus"], "abacus"),
+        (["invert", "experiment=polar", "trainer.accelerator=abacus"], "abacus"),
         (["normalize", "method=best"], "Could not find 'method/best'"),
         (["normalize", "source=F1"], "give source= and target="),
         (["normalize", "source=F1", "target=X9"], "unknown speaker 'X9'"),
@@ -162,7 +177,7 @@ def test_sweeps_are_joined_and_plotted(artnorm, options, figure, jobs):
         (["normalize", "trainer.accelerator=abacus"], "abacus"),
         (["invert", "data=simulated", "trainer.accelerator=abacus"], "trainer's settings cannot be used"),
         (["invert", "data=simulated", "+trainer.precision=bf16-true"], "too coarse"),
-        (["invert", "data=simulated", "+model.cell=8"], "unknown option 'cell'"),
+        (["invert", "data=simulated", "+model.cell=8"], "did you mean 'model.cells'?"),
         (["compare", "folds=two"], "folds must be a whole number, not 'two'"),
         (["compare", "train=NE"], "train must be a mapping"),
         (["compare", "shared_text=maybe"], "shared_text must be true or false"),
@@ -178,3 +193,40 @@ def test_mistakes_end_in_one_line(artnorm, arguments, cause, capsys):
     assert cause in stop.value.code
     assert "\n" not in stop.value.code
     assert capsys.readouterr().err == ""
+
+
+def test_a_bug_of_ours_is_not_presented_as_the_users(artnorm, monkeypatch):
+    monkeypatch.setattr(Fit, "finish", Mock(side_effect=ValueError("a bug")))
+    with pytest.raises(ValueError, match="a bug"):
+        artnorm("normalize", *PAIR)
+
+
+def test_any_logger_and_callback_can_be_named(artnorm):
+    best = ["callbacks.best._target_=lightning.pytorch.callbacks.ModelCheckpoint", "callbacks.best.monitor=val/loss"]
+    folder = artnorm(
+        "normalize", *PAIR, "method=extended", "logger=csv", "holdout=0.25", *best, "callbacks.best.dirpath=best"
+    )
+    assert {"train/loss", "val/loss", "loss/articulatory_mm"} < set(pd.read_csv(folder / "metrics.csv"))
+    assert len(list(Path("best").glob("*.ckpt"))) == 1
+    assert not list(folder.glob("events*"))
+
+
+def test_compare_obeys_the_trainers_step_limit(artnorm):
+    options = ["data.speakers=2", "data.sentences=4", "methods=[synthesis]"]
+    limits = ("trainer.max_steps=1", "options.steps=1", "options.steps=9")
+    by_trainer, by_option, longer = (pd.read_csv(artnorm("compare", *options, one) / "results.csv") for one in limits)
+    assert by_trainer["error_mm"].tolist() == by_option["error_mm"].tolist() != longer["error_mm"].tolist()
+
+
+def test_a_checkpoint_of_format_1_resumes_to_where_that_release_ended(artnorm):
+    """It was stopped after two steps, on simulated speech. Never regenerate these files."""
+    models = Path(__file__).parents[1] / "models"
+    options = ["data.speakers=2", "data.sentences=2", "+data.syllables=2", "source=F1", "target=M1", "method=synthesis"]
+    folder = artnorm("normalize", *options, f"trainer.resume={models}/synthesis.ckpt", "trainer.max_steps=3")
+    progress = torch.load(folder / "last.ckpt")["state_dict"]["modules_of_fits.0._extra_state"]
+    assert progress["optimizer"]["state"][0]["n_iter"] == 15
+    folder = artnorm("normalize", *options, f"trainer.resume={models}/synthesis.ckpt")
+    ours, theirs = (an.load(path).transform for path in (folder / MODEL, models / "synthesis.safetensors"))
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=0.05, rtol=0)
+    with pytest.raises(SystemExit, match="other data"):
+        artnorm("normalize", *options, "data.seed=1", f"trainer.resume={models}/synthesis.ckpt")

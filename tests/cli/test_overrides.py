@@ -3,13 +3,16 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 
 import artnorm_torch as an
 from artnorm_torch.cli.overrides import for_hydra
+from artnorm_torch.cli.schema import compare, normalize
 
 
 @pytest.mark.parametrize(
     "name", ["Zoë B", "2027_01_03", "1.10", "Nan", "true", "O'Neil (2)", "a=b", "JW1[12]/*", "语料"]
 )
 def test_names_stay_as_typed(name):
-    one, several = OverridesParser.create().parse_overrides(for_hydra([f"source={name}", f"+test.item=[{name},b]"]))
+    one, several = OverridesParser.create().parse_overrides(
+        [*for_hydra([f"source={name}"], normalize.Config), *for_hydra([f"+test.item=[{name},b]"], compare.Config)]
+    )
     assert (one.value(), several.value()) == (name, [name, "b"])
 
 
@@ -20,14 +23,14 @@ def test_names_stay_as_typed(name):
         "source=F1,M1",
         "source=null",
         "source=range(1,3)",
-        "speaker=[F1,M1],[F2]",
-        "output=${now:%Y}/x",
-        "model.ridge=1e-3",
+        "register=[a.B,c.D],[a.B]",
+        "extend=${now:%Y}/x",
+        "method.ridge=1e-3",
         "~trainer.devices",
     ],
 )
 def test_hydras_own_grammar_is_left_alone(option):
-    assert for_hydra([option]) == [option]
+    assert for_hydra([option], normalize.Config) == [option]
 
 
 def test_a_command_as_people_type_it(artnorm, simulated, tmp_path, monkeypatch):

@@ -44,12 +44,12 @@ def test_scores_of_a_speaker_twice_the_size(pair):
 def test_nothing_is_fitted_on_what_is_scored(pair, monkeypatch, protocol):
     seen = []
 
-    def record(fit_pair, scorer, methods, options):
+    def record(fit_pair, scorer, *others):
         sides = fit_pair.source, fit_pair.target, scorer.pair.source, scorer.pair.target
         seen.append([{span.group for span in frames.spans} for frames in sides])
         assert scorer.pair.target.training is fit_pair.target
         torch.testing.assert_close(scorer.judge.mean, fit_pair.target.positions.mean(0))
-        return rows(fit_pair, scorer, methods, options)
+        return rows(fit_pair, scorer, *others)
 
     rows = comparison._rows
     monkeypatch.setattr(comparison, "_rows", record)

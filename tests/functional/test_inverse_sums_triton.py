@@ -25,20 +25,25 @@ def load_kernel(monkeypatch):
 
 # First, because Triton 3.5 cannot compile in a process that has interpreted.
 @pytest.mark.parametrize("architecture", [80, 90])
-@pytest.mark.parametrize("gates", [0, 13])
-def test_compiles_to_tensor_core_code(load_kernel, architecture, gates, monkeypatch, tmp_path):
+@pytest.mark.parametrize(("terms", "gates"), [(13, 0), (13, 13), (81, 81)])
+def test_compiles_to_tensor_core_code(load_kernel, architecture, terms, gates, monkeypatch, tmp_path):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     module = load_kernel(interpret=False)
-    sizes = module.kernel_sizes(10, 13, gates)
+    sizes = module.kernel_sizes(10, terms, gates, 3 if gates else 2)
     types = ["*fp32"] * 6 + ["i32"] * 2 + ["constexpr"] * len(sizes)
     source = triton.compiler.ASTSource(module.kernel, dict(zip(module.kernel.arg_names, types, strict=True)), sizes)
-    compiled = triton.compile(source, target=triton.backends.compiler.GPUTarget("cuda", architecture, 32))
+    compiled = triton.compile(
+        source,
+        target=triton.backends.compiler.GPUTarget("cuda", architecture, 32),
+        options={"num_stages": module.STAGES},
+    )
+    assert compiled.metadata.shared <= 99 * 1024  # what consumer GPUs have
     assert f".target sm_{architecture}" in compiled.asm["ptx"]
     assert "mma" in compiled.asm["ptx"]
     assert compiled.asm["cubin"].startswith(b"\x7fELF")
 
 
-@pytest.mark.parametrize(("frames", "units", "dims", "features"), [(150, 70, 10, 12), (1, 1, 2, 1), (64, 128, 17, 20)])
+@pytest.mark.parametrize(("frames", "units", "dims", "features"), [(150, 70, 10, 12), (1, 1, 2, 1), (64, 128, 17, 40)])
 def test_output_and_gradients_agree_with_autograd(load_kernel, device, frames, units, dims, features):
     load_kernel(interpret=device.type == "cpu")
     shapes = (frames, dims), (units, dims), (units, features)

@@ -5,7 +5,8 @@ from scipy.stats import pearsonr
 from sklearn.linear_model import Ridge
 
 from artnorm_torch.functional import metrics
-from artnorm_torch.functional.ridge import fill_gaps, ridge
+from artnorm_torch.functional.gaps import fill_gaps
+from artnorm_torch.functional.ridge import ridge
 
 NAN = torch.nan
 

@@ -5,6 +5,7 @@ import weakref
 import pytest
 import soundfile
 import torch
+from standin import OneDevice
 from torch.nn.utils.rnn import pad_sequence
 
 import artnorm_torch as an
@@ -41,8 +42,10 @@ def test_gradients_reach_the_codebook_and_a_frozen_one_passes_them_on(frontend, 
 
 
 def test_needs_no_value_on_the_host(frontend):
-    paths, _ = frontend.to("meta")(torch.empty(2, 8000, device="meta"), torch.empty(2, dtype=torch.long, device="meta"))
-    paths.sum().backward()
+    frontend.to("meta")
+    with OneDevice():
+        paths, _ = frontend(torch.empty(2, 8000, device="meta"), torch.empty(2, dtype=torch.long, device="meta"))
+        paths.sum().backward()
     assert frontend.mimicri.codebook.centroids.grad.is_meta
 
 
@@ -130,7 +133,7 @@ def test_a_stream_of_recordings_is_not_kept(speech, monkeypatch):
 
 def test_gradient_steps_lower_the_loss_on_unseen_speech(frontend, speech):
     _, unseen = prepare_frontend(speech[8:], 16000)
-    views = unseen.collate(unseen.sample, perturbed=True)
+    views = unseen.views(unseen.sample, perturbed=True)
     losses = []
     for model in (frontend, an.fit_frontend(speech[:8], 16000, steps=20)):
         unseen.model.load_state_dict(model.mimicri.state_dict())
@@ -143,6 +146,7 @@ def test_gradient_steps_lower_the_loss_on_unseen_speech(frontend, speech):
     [
         ([], {}, "nothing to fit"),
         (iter([torch.zeros(99)]), {}, "re-iterable"),
+        (torch.zeros(99, 1), {}, "is one recording"),
         ([torch.zeros(2, 99)], {}, r"shape \(samples,\)"),
         ([torch.zeros(99, dtype=torch.int16)], {}, "floats"),
         ([torch.zeros(99)], {"cutoff_hz": 50}, "Nyquist"),

@@ -3,6 +3,7 @@ import pytest
 import scipy.linalg
 import scipy.signal
 import torch
+from standin import OneDevice
 from torch.nn.utils.rnn import pad_sequence
 
 import artnorm_torch as an
@@ -123,9 +124,10 @@ def test_a_training_step_never_reads_a_value_on_the_host(kind, variances):
         model := mimicri(kind=kind, cells=8, variances=variances), clips_of(FEATURES, torch.full((40,), 100))
     )
     model.to("meta")
-    fit.loss(fit.collate(fit.batch(0), perturbed=True)).backward()
-    assert model.codebook.means.grad.is_meta
-    assert fit.statistics(fit.collate(fit.batch(0))).moments.is_meta
+    with OneDevice():
+        fit.loss(fit.views(fit.batch(0), perturbed=True)).backward()
+        assert model.codebook.means.grad.is_meta
+        assert fit.statistics(fit.views(fit.batch(0))).moments.is_meta
 
 
 def test_statistics_come_from_all_clips_and_not_only_the_sample(monkeypatch):

@@ -7,8 +7,9 @@ from scipy.optimize import minimize
 from scipy.signal import find_peaks
 
 import artnorm_torch as an
-from artnorm_torch.normalization.fitting import METHODS, prepare_normalizer
-from artnorm_torch.normalization.frames import read_clip
+from artnorm_torch.normalization.fitting import prepare_normalizer
+from artnorm_torch.normalization.frames import read_take
+from artnorm_torch.normalization.methods import METHODS
 
 distance = an.ArticulatoryLoss()
 
@@ -152,7 +153,7 @@ def test_tracks_and_mfccs_share_one_clock():
     waveform[round(0.6 * 44100)] = 1
     times = 0.203 + torch.arange(500) / 250
     track = an.Track(times[:, None, None].expand(-1, 1, 2), ("TT",), 250, start=0.203)
-    clip = read_clip(an.Utterance("A", "click", track, waveform, 44100))
+    clip = read_take(an.Utterance("A", "click", track, waveform, 44100))
     assert clip.track.positions[clip.mfccs[:, 0].argmax(), 0, 0].item() == pytest.approx(0.6, abs=1e-4)
     assert clip.track.times[[0, -1]].tolist() == pytest.approx([0.21, 1.0])
 

@@ -104,8 +104,6 @@ def test_a_space_keeps_no_recording_of_one_speaker_and_still_takes_a_newcomer(si
 def test_refusals(corpus, space, edited):
     with pytest.raises(ValueError, match="unknown speaker 'X'"):
         space["X"]
-    with pytest.raises(ValueError, match="joint or kinematic"):
-        an.fit_speaker_space(corpus, "extended")
     with pytest.raises(ValueError, match="two speakers or more"):
         an.fit_speaker_space(corpus.select(speaker="F1"))
     with pytest.raises(ValueError, match="face opposite ways"):

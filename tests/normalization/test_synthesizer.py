@@ -51,6 +51,19 @@ def test_gradcheck_across_tiles(neighbours, device, monkeypatch):
         return functional_call(synthesizer, {"units": units, "features": features}, queries)
 
     assert torch.autograd.gradcheck(synthesize, (queries, units, features))
+    assert torch.autograd.gradgradcheck(synthesize, (queries, units, features), fast_mode=True)
+
+
+def test_a_gradient_penalty_has_the_gradient_of_the_definition():
+    units, features = torch.randn(30, 3, 2).double(), torch.randn(30, 4).double()
+    queries = torch.randn(10, 3, 2).double().requires_grad_()
+
+    def penalty_gradient(output):
+        (slope,) = torch.autograd.grad(output.sum(), queries, create_graph=True)
+        return torch.autograd.grad(slope.square().sum(), queries)[0]
+
+    expected = penalty_gradient(definition(queries, units, features))
+    torch.testing.assert_close(penalty_gradient(an.SoftKNNSynthesizer(units, features)(queries)), expected)
 
 
 def test_a_query_on_a_unit_gives_its_features_and_a_flat_gradient(device):
@@ -92,6 +105,15 @@ def test_no_frames_by_units_matrix_is_made():
     assert max(sizes) < 5000 * 2000 / 4
 
 
+class ShortMantissas(TorchDispatchMode):
+    """Rounds the operands of float32 products, as a processor may under that setting, though not every one does."""
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        if func.overloadpacket is torch.ops.aten.mm and args[0].dtype == torch.float32:
+            args = [operand.bfloat16().float() for operand in args]
+        return func(*args, **kwargs or {})
+
+
 def test_autocast_and_short_mantissas_change_nothing(device):
     synthesizer = an.SoftKNNSynthesizer(torch.randn(200, 3, 2), torch.randn(200, 4)).to(device)
     queries = torch.randn(100, 3, 2, device=device)
@@ -100,7 +122,8 @@ def test_autocast_and_short_mantissas_change_nothing(device):
         torch.testing.assert_close(synthesizer(queries), expected)
     torch.set_float32_matmul_precision("medium")
     try:
-        torch.testing.assert_close(synthesizer(queries), expected, atol=1e-4, rtol=0)
+        with ShortMantissas():
+            torch.testing.assert_close(synthesizer(queries), expected, atol=1e-4, rtol=0)
     finally:
         torch.set_float32_matmul_precision("highest")
 

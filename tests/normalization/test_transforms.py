@@ -13,7 +13,7 @@ def transform(request, device):
     return {
         "classical": an.ClassicalProcrustes(0.3, 1.2, (4, -2)),
         "extended": an.ExtendedProcrustes(3).fit(source, source.flip(1) + torch.randn(200, 3, 2)),
-        "affine": an.AffineTransform.of(source, torch.eye(6) + 0.2 * torch.randn(6, 6), torch.randn(3, 2)),
+        "affine": an.AffineTransform(3).assign(source, torch.eye(6) + 0.2 * torch.randn(6, 6), torch.randn(3, 2)),
     }[request.param].to(device, torch.float64)
 
 
@@ -41,7 +41,18 @@ def test_gradcheck_with_a_gap(transform, positions):
     def mapped(positions, *values):
         return functional_call(transform, dict(zip(names, values, strict=True)), positions + gap).nan_to_num()
 
-    assert torch.autograd.gradcheck(mapped, (positions.requires_grad_(), *values))
+    assert torch.autograd.gradcheck(mapped, (positions.requires_grad_(), *values), check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(mapped, (positions, *values), fast_mode=True)
+
+
+def test_the_inverses_gradient_reaches_the_matrix_through_a_gap():
+    transform = an.AffineTransform(2).assign(
+        torch.randn(9, 2, 2), torch.eye(4) + torch.randn(4, 4) / 5, torch.ones(2, 2)
+    )
+    transform.forward, positions = transform.double().inverse, torch.randn(3, 2, 2).double()
+    positions[0, 1] = torch.nan
+    matrix = transform.matrix.detach().requires_grad_()
+    assert torch.autograd.gradcheck(lambda m: functional_call(transform, {"matrix": m}, positions).nan_to_num(), matrix)
 
 
 def test_a_wrong_shape_is_refused(transform, positions):
@@ -61,7 +72,7 @@ def test_procrustes_is_a_complex_product():
 
 def test_affine_predicts_a_missing_marker_from_the_others():
     source = 5 * torch.randn(500, 1, 2) + 0.1 * torch.randn(500, 3, 2)
-    transform = an.AffineTransform.of(source, torch.eye(6) + 0.3 * torch.randn(6, 6), torch.zeros(3, 2))
+    transform = an.AffineTransform(3).assign(source, torch.eye(6) + 0.3 * torch.randn(6, 6), torch.zeros(3, 2))
     gapped = source.clone()
     gapped[:, 0] = torch.nan
     assert (transform(gapped) - transform(source))[:, 1:].abs().mean() < 0.1

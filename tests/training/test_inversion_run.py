@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import artnorm_torch as an
+from artnorm_torch.errors import StoppedEarly
 from artnorm_torch.evaluation.inversion.simulations import polar, random_paths
 from artnorm_torch.inversion.clips import clips_of
 from artnorm_torch.inversion.fitting import MimicriFit
@@ -20,7 +21,12 @@ def prepared(features=FEATURES, **options):
 
 
 def run(fit, folder, **settings):
-    return train_mimicri(fit, Training(folder, accelerator="cpu", enable_progress_bar=False, **settings))
+    """Whether it finished."""
+    try:
+        train_mimicri(fit, Training(folder, accelerator="cpu", enable_progress_bar=False, **settings))
+    except StoppedEarly:
+        return False
+    return True
 
 
 @pytest.mark.parametrize(

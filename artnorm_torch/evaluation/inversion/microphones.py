@@ -34,7 +34,8 @@ def compare_microphones(
     "paths" is r between the refitted paths and those of the unchanged audio, up to an affine map, and "paths, not
     refitted" is the same for the first front end on the altered audio. The rest is r with the measured markers.
     """
-    markers, first = measured_markers(train), fit(train)
+    markers = measured_markers(train)
+    first = fit(train)
     originals = [examples_of(first, part, markers) for part in (train, test)]
 
     def agreement(frontend: ArticulatoryFrontend, parts: list[Corpus]) -> float:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from artnorm_torch.data.corpus import Corpus
-from artnorm_torch.errors import InputError
+from artnorm_torch.data.splits import hold_out as hold_out
 from artnorm_torch.features.spectra import MFCC
 from artnorm_torch.functional.metrics import correlation, covariance, spread
 from artnorm_torch.functional.ridge import ridge
@@ -19,7 +19,9 @@ from artnorm_torch.functional.smoothing import smooth_path
 from artnorm_torch.inversion import ArticulatoryFrontend, Mimicri
 from artnorm_torch.inversion.calibration import Example, examples_of, joined, measured_markers
 
-BLIND, BASELINE, ABLATION = "MIMICRI", "smoothed MFCCs", "smoothed PCA"
+BLIND = "MIMICRI"
+BASELINE = "smoothed MFCCs"
+ABLATION = "smoothed PCA"
 
 
 class Probed(NamedTuple):
@@ -38,15 +40,6 @@ def mean_correlation(examples: Iterable[Example]) -> float:
     return float(correlation(*(torch.cat(side) for side in zip(*examples, strict=True))).nanmean())
 
 
-def hold_out(corpus: Corpus, share: float) -> tuple[Corpus, Corpus]:
-    """(train, test), where the test part is the last `share` of the sorted groups."""
-    groups = corpus.groups
-    if not 0 < share < 1 or len(groups) < 2:
-        raise InputError(f"cannot hold out a share of {share} of {len(groups)} sentences; holdout=0 trains on all")
-    count = min(max(round(share * len(groups)), 1), len(groups) - 1)
-    return corpus.select(group=groups[:-count]), corpus.select(group=groups[-count:])
-
-
 def probe(train: list[Example], test: list[Example]) -> list[Example]:
     """Fit the probe on `train`, and return `test` with its predictions as inputs. Utterance means are removed."""
     inputs, positions = joined(train, offset_weight=0)
@@ -61,7 +54,8 @@ def probe_frontend(frontend: ArticulatoryFrontend, train: Corpus, test: Corpus) 
 
     All three go through the front end's own smoother, so smoothing earns none of the difference.
     """
-    model, markers = frontend.mimicri, measured_markers(train)
+    model = frontend.mimicri
+    markers = measured_markers(train)
     cepstra = MFCC(frontend.sample_rate, frontend.frame_rate, top_hz=8000).to(model.codebook.centre.device)
     own, plain = ([examples_of(f, part, markers) for part in (train, test)] for f in (frontend.features, cepstra))
     methods = {
@@ -80,7 +74,8 @@ def _smoothed_components(
 ) -> Callable[[Tensor], Tensor]:
     """The smoothed leading principal components of the inputs over `scale`, or over their own spread."""
     frames = torch.cat([example.inputs for example in train])
-    centre, scale = frames.nanmean(0), spread(frames) if scale is None else scale
+    centre = frames.nanmean(0)
+    scale = spread(frames) if scale is None else scale
     axes = torch.linalg.eigh(covariance(frames / scale)).eigenvectors[:, -dims:]
 
     def encode(features: Tensor) -> Tensor:

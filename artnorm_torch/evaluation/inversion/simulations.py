@@ -9,11 +9,16 @@ import torch
 from torch import Tensor
 
 from artnorm_torch.errors import InputError, check_known
+from artnorm_torch.functional.devices import device_of
 from artnorm_torch.functional.metrics import correlation
 from artnorm_torch.inversion import Mimicri
 
-CUTOFF_HZ, FRAME_RATE, FRAMES = 12.0, 50.0, 100
+CUTOFF_HZ = 12.0
+FRAME_RATE = 50.0
+FRAMES = 100
 RADIUS = 0.6  # points beyond it collapse
+
+Fitter = Callable[[Mimicri, Tensor], Mimicri]
 
 
 def random_paths(seed: int, count: int = 100) -> Tensor:
@@ -69,17 +74,18 @@ def recover(model: Mimicri, name: str, seed: int) -> Recovery:
     true = random_paths(seed)
     observed = MAPS[name](true)
     with torch.no_grad():
-        return Recovery(true, observed, align(model(observed)[0], true))
+        return Recovery(true, observed, align(model(observed.to(device_of(model)))[0].cpu(), true))
 
 
-def fit_simulation(name: str, seed: int, **options: Any) -> Mimicri:
-    """A model fitted to the paths of `seed`, seen through the map called `name`."""
-    return Mimicri(2, CUTOFF_HZ, FRAME_RATE, seed=seed, **options).fit(MAPS[name](random_paths(seed)))
+def fit_simulation(name: str, seed: int, fit: Fitter = Mimicri.fit, **options: Any) -> Mimicri:
+    """A model that `fit` has fitted to the paths of `seed`, seen through the map called `name`."""
+    return fit(Mimicri(2, CUTOFF_HZ, FRAME_RATE, seed=seed, **options), MAPS[name](random_paths(seed)))
 
 
 def align(paths: Tensor, target: Tensor) -> Tensor:
     """`paths` (..., d) shifted, scaled, rotated and perhaps reflected to lie nearest `target` (..., d)."""
-    source, goal = paths.flatten(0, -2).double(), target.flatten(0, -2).double()
+    source = paths.flatten(0, -2).double()
+    goal = target.flatten(0, -2).double()
     source = source - source.mean(0)
     left, singular, right = torch.linalg.svd(source.T @ goal)
     moved = source @ left @ right * singular.sum() / source.square().sum() + goal.mean(0)
@@ -92,7 +98,7 @@ def signal_to_noise_db(r: float) -> float:
 
 
 def study(
-    name: str, cells: Sequence[int | str], seeds: int, fresh: bool, **options: Any
+    name: str, cells: Sequence[int | str], seeds: int, fresh: bool, fit: Fitter = Mimicri.fit, **options: Any
 ) -> tuple[list[dict[str, Any]], Recovery]:
     """A row of scores for each number of cells and each seed, and the last recovery.
 
@@ -101,9 +107,10 @@ def study(
     check_known("map", [name], MAPS)
     if not cells or seeds < 1:
         raise InputError("a simulation needs at least one seed and one number of cells")
-    rows, first = [], options.pop("seed", 0)
+    rows = []
+    first = options.pop("seed", 0)
     for count, seed in product(cells, range(first, first + seeds)):
-        recovery = recover(fit_simulation(name, seed, cells=count, **options), name, seed + fresh * 10_000)
+        recovery = recover(fit_simulation(name, seed, fit, cells=count, **options), name, seed + fresh * 10_000)
         r = recovery.correlation()
         row = {"cells": count, "seed": seed, "r": r, "SNR (dB)": signal_to_noise_db(r)}
         if recovery.collapsed.any():

@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Tensor
 
+from artnorm_torch.functional.gaps import completed
 from artnorm_torch.functional.metrics import covariance, mean_distance, spread
 from artnorm_torch.functional.ridge import ridge
 from artnorm_torch.normalization.frames import Frames
-from artnorm_torch.normalization.transforms import completed
 
 BASES = 256
 WIDTH = 1.4  # of the Gaussian kernel, in standard deviations a coordinate
@@ -25,9 +25,13 @@ class Judge:
     def __init__(self, training: Frames) -> None:
         rows = training.audible.nonzero()[:, 0]
         rows = rows[:: math.ceil(len(rows) / MOST_FRAMES)]
-        positions, spectra = completed(training.positions)[rows], training.spectra[rows]
-        self.mean, self.deviation, self.mean_spectrum = positions.mean(0), spread(positions), spectra.mean(0)
-        generator, size = torch.Generator().manual_seed(0), self.mean.numel()
+        positions = completed(training.positions)[rows]
+        spectra = training.spectra[rows]
+        self.mean = positions.mean(0)
+        self.deviation = spread(positions)
+        self.mean_spectrum = spectra.mean(0)
+        generator = torch.Generator().manual_seed(0)
+        size = self.mean.numel()
         self.frequencies = torch.randn(size, BASES, generator=generator) / (WIDTH * math.sqrt(size))
         self.phases = 2 * math.pi * torch.rand(BASES, generator=generator)
         bases = self._bases(positions)

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch.evaluation.normalization.judge import Judge
+from artnorm_torch.functional.gaps import completed
 from artnorm_torch.functional.metrics import correlation, mean_distance, movement, variance
 from artnorm_torch.normalization.pairing import SpeakerPair
-from artnorm_torch.normalization.transforms import completed
 
 SCORED_PAIRS = 100_000
 
@@ -18,7 +18,9 @@ class Scorer:
     """Scores maps on a held-out `pair`. The `synthesizer` and the `judge` come from the target's training frames."""
 
     def __init__(self, pair: SpeakerPair, synthesizer: nn.Module | None, judge: Judge | None) -> None:
-        self.pair, self.synthesizer, self.judge = pair, synthesizer, judge
+        self.pair = pair
+        self.synthesizer = synthesizer
+        self.judge = judge
         self.pairing = pair.pairing.thinned(SCORED_PAIRS)
         source, target = pair.positions(self.pairing)
         self.absent = (source + target).isnan()

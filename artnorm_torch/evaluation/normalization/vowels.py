@@ -9,7 +9,7 @@ from torch import Tensor
 
 from artnorm_torch.data.corpus import Corpus
 from artnorm_torch.functional.metrics import spread
-from artnorm_torch.normalization.frames import Frames, read_clip
+from artnorm_torch.normalization.frames import Frames, read_take
 from artnorm_torch.normalization.space import fit_speaker_space
 
 
@@ -28,7 +28,8 @@ def vowel_accuracy(corpus: Corpus, tag: str = "vowel", **options: Any) -> pd.Dat
         for speaker in corpus.speakers:
             fitted = Frames.read(train, speaker)
             parts = [_middles(part.select(speaker=speaker), fitted, tag, classes) for part in (train, test)]
-            mean, deviation = fitted.positions.nanmean(0), spread(fitted.positions)
+            mean = fitted.positions.nanmean(0)
+            deviation = spread(fitted.positions)
             tokens[speaker] = {
                 "raw": parts,
                 "z-scores": [((x - mean) / deviation, y) for x, y in parts],
@@ -45,7 +46,7 @@ def vowel_accuracy(corpus: Corpus, tag: str = "vowel", **options: Any) -> pd.Dat
 
 def _middles(corpus: Corpus, fitted: Frames, tag: str, classes: list[str]) -> tuple[Tensor, Tensor]:
     """Middle frames (N, P, 2) without gaps or mistracks, and their classes (N,)."""
-    frames = Frames.join(fitted.speaker, map(read_clip, corpus), training=fitted)
+    frames = Frames.join(fitted.speaker, map(read_take, corpus), training=fitted)
     middles = frames.positions[[(span.start + span.stop) // 2 for span in frames.spans]]
     labels = torch.tensor([classes.index((entry.tags or {})[tag]) for entry in corpus.entries])
     whole = middles.isfinite().flatten(1).all(1)
@@ -60,8 +61,10 @@ def _accuracy(training: list[tuple[Tensor, Tensor]], test: tuple[Tensor, Tensor]
 
 def _logistic_regression(positions: Tensor, labels: Tensor, classes: int) -> Callable[[Tensor], Tensor]:
     """On z-scored coordinates, with a unit Gaussian prior on the weights."""
-    mean, deviation = positions.mean(0), spread(positions)
-    weights, bias = torch.zeros(mean.numel(), classes, requires_grad=True), torch.zeros(classes, requires_grad=True)
+    mean = positions.mean(0)
+    deviation = spread(positions)
+    weights = torch.zeros(mean.numel(), classes, requires_grad=True)
+    bias = torch.zeros(classes, requires_grad=True)
     optimizer = torch.optim.LBFGS([weights, bias], max_iter=200, history_size=20, line_search_fn="strong_wolfe")
 
     def logits(points: Tensor) -> Tensor:
