@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import scipy.interpolate
-import scipy.signal
 import torch
 
 from artnorm_torch.data.track import CLOCK_TOLERANCE, Track
@@ -18,31 +16,78 @@ ALIAS_MARGIN = 0.4  # the cutoff before downsampling, as a share of the new rate
 HIGHEST_RATE = 50_000
 
 
-def clean(track: Track, max_gap: float | None = None, lowpass: float | None = None, rate: float | None = None) -> Track:
-    """`fill_gaps`, `low_pass` and `resample`, in that order; None skips a step."""
+def clean(
+    track: Track, /, max_gap: float | None = None, lowpass: float | None = None, rate: float | None = None
+) -> Track:
+    """Run `fill_gaps`, `low_pass` and `resample`, in that order, as a data config's `clean` does.
+
+    Args:
+        track: what to clean.
+        max_gap: the longest gap to fill, in seconds. None skips this step, as it does the others.
+        lowpass: the filter's cutoff, in Hz.
+        rate: the new rate, in Hz.
+
+    Returns:
+        The cleaned track.
+
+    Example:
+        >>> clean(an.Track(torch.zeros(251, 1, 2), ["TT"], rate=250), max_gap=0.05, lowpass=20, rate=100).rate
+        100
+    """
     track = fill_gaps(track, max_gap) if max_gap else track
     track = track if lowpass is None else low_pass(track, lowpass)
     return track if rate is None else resample(track, rate)
 
 
 def fill_gaps(track: Track, max_gap: float = 0.05) -> Track:
-    """Interpolate gaps of up to `max_gap` seconds, without overshoot. Gaps at either end stay."""
+    """Interpolate short gaps with a cubic that does not overshoot.
+
+    Args:
+        track: what to fill.
+        max_gap: the longest gap to fill, in seconds.
+
+    Returns:
+        The track, in which longer gaps, and those at either end, stay missing.
+
+    Example:
+        >>> positions = torch.tensor([[[0.0, 0.0]], [[torch.nan, torch.nan]], [[2.0, 4.0]]])
+        >>> fill_gaps(an.Track(positions, ["TT"], rate=100)).positions[1].tolist()
+        [[1.0, 2.0]]
+    """
     if not max_gap >= 0:
         raise InputError(f"max_gap must be zero or more seconds, not {max_gap}")
     if not track.positions.isnan().any():
         return track
+    import scipy.interpolate
+
     values = _values(track)
     for series in values.T:
         present = np.flatnonzero(~np.isnan(series))
-        gaps = [(a, b) for a, b in _runs(np.isnan(series)) if a > 0 and b < len(series)]
-        if short := [np.arange(a, b) for a, b in gaps if b - a <= max_gap * track.rate + CLOCK_TOLERANCE]:
+        gaps = [np.arange(start, stop) for start, stop in _runs(np.isnan(series)) if start > 0 and stop < len(series)]
+        short = [gap for gap in gaps if len(gap) <= max_gap * track.rate + CLOCK_TOLERANCE]
+        if short:
             frames = np.concatenate(short)
             series[frames] = scipy.interpolate.PchipInterpolator(present, series[present])(frames)
     return _with(track, values, track.rate)
 
 
 def low_pass(track: Track, cutoff: float) -> Track:
-    """A Butterworth filter at `cutoff` Hz, run both ways so that nothing is delayed, over each stretch between gaps."""
+    """Smooth each stretch between gaps with a Butterworth filter, run both ways so that nothing is delayed.
+
+    Args:
+        track: what to smooth.
+        cutoff: in Hz, under half the track's rate.
+
+    Returns:
+        The smoothed track, with the same gaps.
+
+    Example:
+        >>> noise = an.Track(torch.randn(1000, 1, 2), ["TT"], rate=250)
+        >>> bool(low_pass(noise, 10).positions.std() < 0.5)
+        True
+    """
+    import scipy.signal
+
     if not 0 < cutoff < track.rate / 2:
         raise InputError(
             f"the low-pass cutoff must lie between 0 and {track.rate / 2:g} Hz (half the rate), not {cutoff}"
@@ -59,7 +104,21 @@ def low_pass(track: Track, cutoff: float) -> Track:
 
 
 def resample(track: Track, rate: float) -> Track:
-    """`track` at `rate` Hz from the same start, by cubic splines, filtered first if the rate falls."""
+    """Change the rate by cubic splines, after a filter against aliasing if it falls.
+
+    Args:
+        track: what to resample.
+        rate: the new rate, in Hz.
+
+    Returns:
+        The track at that rate from the same start, missing where it was.
+
+    Example:
+        >>> len(resample(an.Track(torch.zeros(251, 1, 2), ["TT"], rate=250), 100))
+        101
+    """
+    import scipy.interpolate
+
     if not 0 < rate <= HIGHEST_RATE:
         raise InputError(f"the new rate must lie between 0 and {HIGHEST_RATE} Hz, not {rate}")
     if rate == track.rate:

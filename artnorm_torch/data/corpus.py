@@ -10,7 +10,7 @@ from torch import Tensor
 
 from artnorm_torch.data.files.audio import as_floats, resample_audio
 from artnorm_torch.data.track import Track
-from artnorm_torch.errors import InputError
+from artnorm_torch.errors import CHOICES_SHOWN, InputError
 
 SEXES = dict.fromkeys(("f", "female", "w", "woman"), "F") | dict.fromkeys(("m", "male", "man"), "M")
 UNSTATED = ("", "?", "-", "na", "n/a", "nan", "none", "unknown", "other", "x", "nb", "non-binary")
@@ -34,7 +34,16 @@ class Label(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Speaker:
-    """What is known of a speaker: `sex` ("F" or "M") and a `palate` outline (N, 2) in millimetres."""
+    """What is known of a speaker, apart from their recordings.
+
+    Args:
+        sex: "F" or "M", or a word for one; None if it is neither or unknown.
+        palate: its outline (N, 2) in millimetres, in the frame of the speaker's tracks.
+
+    Example:
+        >>> an.Speaker("female", palate=torch.tensor([[-20.0, 15.0], [-10.0, 10.0]])).sex
+        'F'
+    """
 
     sex: str | None = None
     palate: Tensor | None = None
@@ -47,13 +56,23 @@ class Speaker:
 class Utterance:
     """One speaker's recording of one item.
 
-    Attributes:
-        item: what was said. Utterances of the same item are paired; repeats are allowed.
-        waveform: mono audio (samples,) at `sample_rate` Hz.
+    Args:
+        speaker: who spoke.
+        item: what was said. Different speakers' utterances of the same item are paired; repeats are allowed.
+        track: how the markers moved.
+        waveform: mono audio (samples,).
+        sample_rate: the audio's, in Hz.
         group: what is kept together when a corpus is split. Defaults to the item.
         labels: timed phones or words.
         tags: free-form facts to select by, such as the emotion.
         tiers: every tier of labels that its files hold, by name.
+        label_fault: why its label file could not be read, if so. A job that uses labels should stop on it.
+
+    Example:
+        >>> track = an.Track(torch.zeros(100, 2, 2), ["UL", "LL"], rate=100)
+        >>> utterance = an.Utterance("Ann", "hello", track, torch.zeros(8000), 8000, tags={"mood": "glad"})
+        >>> utterance.group, len(utterance.audio_at(16000))
+        ('hello', 16000)
     """
 
     speaker: str
@@ -65,6 +84,7 @@ class Utterance:
     labels: Sequence[Label] | None = None
     tags: Mapping[str, str] | None = None
     tiers: Mapping[str, Sequence[Label]] | None = None
+    label_fault: str | None = None
 
     def __post_init__(self) -> None:
         if self.group is None:
@@ -81,13 +101,24 @@ class Utterance:
             raise InputError(f"{name}: a waveform needs its sample_rate")
 
     def audio_at(self, sample_rate: int) -> Tensor:
-        """The waveform (samples,) in float32 at `sample_rate` Hz."""
+        """The audio, resampled.
+
+        Args:
+            sample_rate: in Hz.
+
+        Returns:
+            The waveform (samples,) in float32. Integers of 16 or 32 bits are scaled to ±1.
+        """
         if self.waveform is None or not self.sample_rate:
             raise InputError(f"{self.speaker}'s {self.item} has no audio")
         return resample_audio(as_floats(self.waveform), self.sample_rate, sample_rate)
 
     def read(self) -> "Utterance":
-        """Itself: it is in memory already."""
+        """What lets it stand in a corpus beside utterances that are read on demand.
+
+        Returns:
+            Itself, as it is in memory already.
+        """
         return self
 
 
@@ -97,7 +128,9 @@ class LazyUtterance:
 
     Attributes:
         files: those that reading opens, the track's first.
-        span: the start and end in seconds, if it is only a part of them.
+        is_part: whether it is only a part of the track's file, as a word or one trial of a stacked table is.
+        home: the deepest folder that holds all the tracks of its corpus, whichever of them were selected.
+        fault: if it only stands for a broken link or a folder that cannot be read, the cause, which `read` raises.
     """
 
     speaker: str
@@ -106,7 +139,9 @@ class LazyUtterance:
     read: Callable[[], Utterance]
     tags: Mapping[str, str] = field(default_factory=dict)
     files: tuple[Path, ...] = ()
-    span: tuple[float, float] | None = None
+    is_part: bool = False
+    home: Path | None = None
+    fault: str | None = None
 
 
 Entry = Utterance | LazyUtterance
@@ -114,14 +149,17 @@ Entry = Utterance | LazyUtterance
 
 def entry_name(entry: Entry) -> str:
     """What messages call an utterance: its track's file, or its speaker and item."""
-    if isinstance(entry, LazyUtterance) and entry.files:
-        return f"{entry.files[0]} ({entry.item})" if entry.span else str(entry.files[0])
-    return f"{entry.speaker}'s {entry.item}"
+    if isinstance(entry, Utterance) or not entry.files:
+        return f"{entry.speaker}'s {entry.item}"
+    return f"{entry.files[0]} ({entry.speaker}'s {entry.item})" if entry.is_part else str(entry.files[0])
 
 
 def fault_line(entry: Entry, error: Exception) -> str:
     """`error` in one line that names the utterance, once."""
-    name, cause = entry_name(entry), str(error)
+    name = entry_name(entry)
+    cause = str(error)
+    if isinstance(entry, LazyUtterance) and entry.files:
+        cause = cause.removeprefix(f"{entry.files[0]}: ")
     return cause if cause.startswith(name) else f"{name}: {cause}"
 
 
@@ -132,6 +170,15 @@ class Corpus:
         utterances: in memory or lazy.
         speakers: by name, a `Speaker` or a dictionary of its fields.
         files: the files that it was opened from, such as a manifest, so that no output replaces one.
+
+    Example:
+        >>> track = an.Track(torch.zeros(100, 2, 2), ["UL", "LL"], rate=100)
+        >>> utterances = [an.Utterance(name, item, track) for name in ("Ann", "Bo") for item in ("pa", "ta")]
+        >>> corpus = an.Corpus(utterances, {"Ann": {"sex": "F"}})
+        >>> corpus.select(item="pa"), corpus.speakers["Ann"].sex
+        (Corpus(2 utterances of Ann, Bo), 'F')
+        >>> [(train.groups, test.groups) for train, test in corpus.folds(2)]
+        [(['ta'], ['pa']), (['pa'], ['ta'])]
     """
 
     def __init__(
@@ -140,12 +187,14 @@ class Corpus:
         speakers: Mapping[str, Speaker | Mapping[str, Any]] | None = None,
         files: Iterable[Path] = (),
     ) -> None:
-        self.entries, self.files = tuple(utterances), tuple(files)
+        self.entries = tuple(utterances)
+        self.files = tuple(files)
         if not self.entries:
             raise InputError("the corpus is empty: it has no utterances")
-        known = {name: s if isinstance(s, Speaker) else Speaker(**s) for name, s in (speakers or {}).items()}
-        names = dict.fromkeys(entry.speaker for entry in self.entries)
-        self.speakers = {name: known.get(name, Speaker()) for name in names}
+        self.speakers: dict[str, Speaker] = {}
+        for name in dict.fromkeys(entry.speaker for entry in self.entries):
+            facts = (speakers or {}).get(name, Speaker())
+            self.speakers[name] = facts if isinstance(facts, Speaker) else Speaker(**facts)
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -165,20 +214,33 @@ class Corpus:
         return sorted({str(entry.group) for entry in self.entries})
 
     def select(self, **wanted: str | Collection[str]) -> "Corpus":
-        """The utterances whose `speaker`, `item`, `group` or tags have the given value, or one of the given values."""
+        """Narrow the corpus, without reading any file.
+
+        Args:
+            wanted: for `speaker`, `item`, `group` or a tag, the value to keep, or several.
+
+        Returns:
+            The utterances that have all that is wanted, with their speakers.
+        """
         entries = self.entries
-        for key, value in wanted.items():
-            values = {str(v) for v in ([value] if isinstance(value, str | int) else value)}
-            present = {_field(entry, key) for entry in self.entries} - {None}
-            if unknown := sorted(values - present):
-                choices = sorted(map(str, present))
-                shown = ", ".join(choices[:20]) + (", …" if len(choices) > 20 else "")
-                raise InputError(f"unknown {key} {unknown[0]!r}; the corpus has {shown or f'no {key}'}")
-            entries = tuple(entry for entry in entries if _field(entry, key) in values)
+        for name, value in wanted.items():
+            values = {str(one) for one in ([value] if isinstance(value, str | int) else value)}
+            present = {str(_fact(entry, name)) for entry in self.entries if _fact(entry, name) is not None}
+            if not values <= present:
+                shown = ", ".join(sorted(present)[:CHOICES_SHOWN]) + (", …" if len(present) > CHOICES_SHOWN else "")
+                raise InputError(f"unknown {name} {min(values - present)!r}; the corpus has {shown or f'no {name}'}")
+            entries = tuple(entry for entry in entries if _fact(entry, name) in values)
         return Corpus(entries, self.speakers, self.files)
 
     def folds(self, count: int = 2) -> list[tuple["Corpus", "Corpus"]]:
-        """(train, test) for each of `count` folds. The sorted groups are dealt to the test parts in turn."""
+        """Split the corpus for cross-validation. The sorted groups are dealt to the test parts in turn.
+
+        Args:
+            count: the number of folds.
+
+        Returns:
+            For each fold a training and a test corpus, which share no group.
+        """
         groups = self.groups
         if not 2 <= count <= len(groups):
             raise InputError(f"cannot make {count} folds of {len(groups)} groups: it takes 2 or more, and a group each")
@@ -186,6 +248,6 @@ class Corpus:
         return [(self.select(group=set(groups) - test), self.select(group=test)) for test in tests]
 
 
-def _field(entry: Entry, key: str) -> str | None:
-    value = getattr(entry, key) if key in ("speaker", "item", "group") else (entry.tags or {}).get(key)
+def _fact(entry: Entry, name: str) -> str | None:
+    value = getattr(entry, name) if name in ("speaker", "item", "group") else (entry.tags or {}).get(name)
     return None if value is None else str(value)

@@ -13,6 +13,8 @@ read:
   markers: { UL: [1, 3], LL: [7, 9], TR: [25, 27], TM: [31, 33], TT: [37, 39] }
 speakers:
   DPM: { sex: M }
+channel: null # the audio's, counted from 1; one for all, or such as { S01: 2 }
+audio_offset: null # seconds to add to the tracks' times; one for all, or such as { S01: 0.3 }
 clean: { max_gap: null, lowpass: null, rate: null }
 common_names: false
 select: {}

@@ -27,6 +27,8 @@ tags:
     M: >-
       JW06 JW07 JW08 JW11 JW12 JW15 JW18 JW19 JW24 JW28 JW32 JW40 JW41 JW42 JW43 JW44 JW45 JW51 JW53 JW55
       JW57 JW58 JW59 JW61 JW63
+channel: null # the audio's, counted from 1; one for all, or such as { S01: 2 }
+audio_offset: null # seconds to add to the tracks' times; one for all, or such as { S01: 0.3 }
 clean: { max_gap: 0.05, lowpass: null, rate: null }
 common_names: false
 select: {}

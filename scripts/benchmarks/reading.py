@@ -84,12 +84,32 @@ def csv(folder: Path, frames: int) -> Case:
     return _case(path, pd.read_csv)
 
 
+def long_csv(folder: Path, frames: int) -> Case:
+    table = pd.DataFrame(_numbers(8 * frames, 2).round(3), columns=["x_mm", "y_mm"])
+    table = table.assign(time=np.arange(frames).repeat(8) / 250, sensor=np.tile(MARKERS, frames))
+    table.to_csv(path := folder / "long.csv", index=False)
+    return _case(path, pd.read_csv)
+
+
+def stacked_csv(folder: Path, frames: int) -> Case:
+    """A corpus of utterances of 500 frames, all of which are read."""
+    trial, frame = divmod(np.arange(frames), 500)
+    table = pd.DataFrame(
+        {"speaker": "A", "item": trial, "time_s": frame / 250, "phone": np.where(frame % 50, "a", "b")}
+    )
+    table[[f"{name}_{axis}_mm" for name in MARKERS for axis in "xy"]] = _numbers(frames, 16).astype(np.float32)
+    table.to_csv(path := folder / "stacked.csv", index=False)
+    _, peers, note = _case(path, pd.read_csv)
+    return Case(lambda: list(an.load_corpus("table", path)), peers, note)
+
+
 BINARY = (ag501, ag500, est_binary, mview, npy, npz)
-TEXT = (xrmb, est_ascii, carstens_text, ndi, csv)
+TEXT = (xrmb, est_ascii, carstens_text, ndi, csv, long_csv, stacked_csv)
 
 
 def _case(path: Path, peer: Callable[[Path], Any], **options: Any) -> Case:
-    name, megabytes = getattr(peer, "func", peer).__name__.replace("<lambda>", "load"), path.stat().st_size / 1e6
+    name = getattr(peer, "func", peer).__name__.replace("<lambda>", "load")
+    megabytes = path.stat().st_size / 1e6
     ours = partial(an.read_track, path, **options)
     return Case(ours, {name: partial(peer, path)}, lambda seconds: f"{megabytes / seconds:,.0f} MB/s")
 

@@ -90,3 +90,25 @@ def test_praats_own_files(tmp_path, form):
     subprocess.run(["praat", "--run", tmp_path / "a.praat"], check=True)
     expected = {"phones": [(2e-05, 2, 'ʃ "1" ! [2]\nitem [3]')], "phones_2": [(-0.5, 2, "a")]}
     assert read_tiers(tmp_path / "a.TextGrid") == expected
+
+
+def test_a_label_that_ends_before_it_starts_is_dropped(inputs, tmp_path):
+    assert [label.text for label in read_tiers(inputs / "usctimit_ema_f1_001_005.trans")["phones"]] == [
+        "sil",
+        "k",
+        "ae",
+    ]
+    assert read_tiers(inputs / "backward.TextGrid") == {"phones": [(0, 0.4, "a"), (0.4, 1, "b")]}
+    (tmp_path / "a.lab").write_text("0.2 0.1 a\n0.4 0.2 b\n")
+    with pytest.raises(ValueError, match="most of its labels end before they start"):
+        read_tiers(tmp_path / "a.lab")
+
+
+def test_samples_are_not_taken_for_seconds(inputs):
+    with pytest.raises(ValueError, match=r"samples\.lab: its times run to 9600.*must be seconds"):
+        read_tiers(inputs / "samples.lab")
+
+
+def test_a_plain_transcript_has_no_labels(tmp_path):
+    (tmp_path / "a.lab").write_text("20 cats sat on the mat\n")
+    assert read_tiers(tmp_path / "a.lab") == {}

@@ -1,41 +1,53 @@
 """The recordings that a folder holds or a manifest lists, each with the name that its output takes."""
 
 import json
-import math
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from torch import Tensor
 
 from artnorm_torch.data.corpora.outputs import file_name
-from artnorm_torch.data.files.audio import AUDIO_SUFFIXES, audio_length, find_audio, read_audio, resample_audio
-from artnorm_torch.data.files.disk import absolute, expanded, reading
-from artnorm_torch.data.files.records import cell_number, cell_path, read_records
+from artnorm_torch.data.files.audio import AUDIO_SUFFIXES, audio_length, list_audio, read_audio, resample_audio
+from artnorm_torch.data.files.delimited import NUMBER, TABLE_SUFFIXES
+from artnorm_torch.data.files.disk import absolute, expanded, naming, prefixed
+from artnorm_torch.data.files.records import (
+    Record,
+    cell_path,
+    read_records,
+    take_channel,
+    take_seconds,
+    take_span,
+    to_record,
+)
 from artnorm_torch.data.files.text import read_text
+from artnorm_torch.data.files.vocabulary import Column, name_columns
 from artnorm_torch.errors import InputError
 
 MAX_HOURS = 4  # a segment is held in memory whole
 OVERRUN_SECONDS = 0.1  # manifests round their times, so a segment may end this far past its file
-ALIASES = {
-    **dict.fromkeys(("audio_filepath", "wav", "wav_filename", "sound", "file", "filename", "path"), "audio"),
-    **dict.fromkeys(("utt", "utterance"), "id"),
-    **dict.fromkeys(("offset", "begin", "begin_time", "start_time", "start_s"), "start"),
-    **dict.fromkeys(("end_time", "end_s"), "end"),
-}
-Rows = Iterator[tuple[int, dict[str, str]]]
+ROUNDING_SECONDS = 0.01  # and a duration this much short of its file's is the whole file
+OPTIONAL = ("id", "span", "channel")
+Rows = Iterator[tuple[int, Record]]
 
 
 @dataclass(frozen=True)
 class Segment:
-    """The part of an `audio` file from `start` to `end` seconds. `name` is a relative path with no suffix."""
+    """The part of an `audio` file from `start` to `end` seconds.
+
+    Attributes:
+        name: a relative path with no suffix.
+        channel: the one to read, counted from 1. Without it, the file's channels must agree.
+    """
 
     name: str
     audio: Path
     start: float = 0.0
     end: float | None = None
+    channel: int | None = None
 
     def seconds(self) -> float:
         """Its duration, from the file's header."""
@@ -44,7 +56,8 @@ class Segment:
 
     def read(self, sample_rate: int) -> Tensor:
         """Its waveform (samples,) at `sample_rate` Hz."""
-        waveform, rate = read_audio(self.audio, *self._samples()[:2])
+        start, stop, _ = self._samples()
+        waveform, rate = read_audio(self.audio, start, stop, self.channel)
         if not len(waveform) or not waveform.isfinite().all():
             raise InputError(f"{self.audio}: its samples are missing or are not all finite numbers")
         return resample_audio(waveform, rate, sample_rate)
@@ -53,7 +66,8 @@ class Segment:
         length, rate = audio_length(self.audio)
         if not length:
             raise InputError(f"{self.audio}: it holds no samples")
-        start, stop = round(self.start * rate), length if self.end is None else round(self.end * rate)
+        start = round(self.start * rate)
+        stop = length if self.end is None else round(self.end * rate)
         if start >= min(stop, length) or stop > length + OVERRUN_SECONDS * rate:
             span = f"{self.start:g} to {stop / rate:g} s"
             raise InputError(f"{self.audio}: it lasts {length / rate:g} s, so it has no segment from {span}")
@@ -62,57 +76,65 @@ class Segment:
         return start, min(stop, length), rate
 
 
-def list_segments(source: str | Path) -> list[Segment]:
-    """The segments of a folder, an audio file, or a manifest: CSV, NeMo's JSON lines, Kaldi's wav.scp or a list.
+def list_segments(source: str | Path, channel: int | None = None) -> list[Segment]:
+    """The segments of a folder, an audio file, or a manifest: a table, NeMo's JSON lines, Kaldi's wav.scp or a list.
 
-    A name depends on nothing but its own file or row, so it stays the same when others are added.
+    A name depends on nothing but its own file or row, so it stays the same when others are added. A broken link or a
+    subfolder that cannot be read is a segment too, which fails with the cause when it is read.
+
+    Args:
+        channel: the one to read, counted from 1, where a row does not give its own.
     """
     source = absolute(expanded(source))
     if source.is_dir():
-        return [Segment(_name(path, source), path) for path in find_audio(source)]
-    if not source.exists():
+        return [Segment(_name(path, source), path, channel=channel) for path in list_audio(source)]
+    if not os.path.lexists(source):
         raise FileNotFoundError(f"{source}: no such file or folder")
     if source.suffix.lower() in AUDIO_SUFFIXES:
-        return [Segment(source.stem, source)]
-    with reading(source):
+        return [Segment(source.stem, source, channel=channel)]
+    with naming(source):
         if source.suffix.lower() not in READERS:
             raise InputError(f"neither audio ({', '.join(AUDIO_SUFFIXES)}) nor a manifest ({', '.join(READERS)})")
         segments = []
+        wholes: dict[tuple[Path, int | None], Record] = {}
         for number, row in READERS[source.suffix.lower()](source):
-            try:
-                segments.append(_segment(row, source.parent))
-            except ValueError as error:
-                raise InputError(f"line {number}: {error}") from error
+            with prefixed(f"line {number}"):
+                segment = _segment(row, source.parent)
+                if not segment.start and segment.end is None:
+                    _check_repeat(row, wholes.setdefault((segment.audio, segment.channel), row))
+            segments.append(replace(segment, channel=segment.channel or channel))
         if not segments:
             raise InputError("it lists no audio")
     return list(dict.fromkeys(segments))
 
 
-def _segment(row: dict[str, str], folder: Path) -> Segment:
-    if "stop" in row:
-        raise InputError("start and stop may be samples or seconds; give start and end, in seconds")
-    audio = _locate(row["audio"], folder)
-    is_part = "start" in row or "end" in row
-    start = cell_number(row, "start") if "start" in row else 0.0
-    end = cell_number(row, "end") if "end" in row else None
-    if is_part and end is None and "duration" in row:
-        end = round(start + cell_number(row, "duration"), 9)
-    if not 0 <= start < math.inf or not (end is None or start < end < math.inf):
-        raise InputError(f"it runs from {start:g} to {'the end' if end is None else f'{end:g} s'}")
+def _segment(row: Record, folder: Path) -> Segment:
+    """Takes what it uses out of `row`."""
+    audio = _locate(row.pop("audio"), folder)
+    span = take_span(row)
+    channel = take_channel(row)
+    start, end = span or (0.0, None)
     if "id" in row:
-        return Segment(file_name(row["id"]), audio, start, end)
-    times = "".join(f"_{round(1000 * time)}" for time in (start, end) if is_part and time is not None)
-    return Segment(_name(audio, folder) + times, audio, start, end)
+        return Segment(file_name(row.pop("id")), audio, start, end, channel)
+    times = "".join(f"_{round(1000 * time)}" for time in span or () if time is not None)
+    return Segment(_name(audio, folder) + times + (f"_ch{channel}" if channel else ""), audio, start, end, channel)
+
+
+def _check_repeat(row: Record, first: Record) -> None:
+    """Two rows for one whole file that differ in a number were likely meant as two parts of it."""
+    for name, cell in row.items():
+        if NUMBER.fullmatch(cell) and NUMBER.fullmatch(first.get(name, "")) and cell != first[name]:
+            raise InputError(f"it lists a whole file again, with another {name}; to list parts, give start and end")
 
 
 def _locate(text: str, folder: Path) -> Path:
-    """A relative path starts at the manifest's folder, as in NeMo, or at the working one, as in Kaldi."""
-    beside, here = cell_path(folder, text), cell_path(Path.cwd(), text)
-    if beside != here and os.path.isfile(here):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        if beside.is_file() and not beside.samefile(here):
-            raise InputError(f"{text} may be {beside} or {here}; give its whole path")
-        return absolute(beside if beside.is_file() else here)
-    return absolute(beside)
+    """A relative path starts at the manifest's folder, at the working one as in Kaldi, or at Common Voice's clips."""
+    beside = cell_path(folder, text)
+    found = list(filter(os.path.isfile, (beside, cell_path(Path.cwd(), text))))
+    if len(found) == 2 and not found[0].samefile(found[1]):
+        raise InputError(f"{text} may be {found[0]} or {found[1]}; give its whole path")
+    found = found or list(filter(os.path.lexists, [cell_path(folder / "clips", text)]))
+    return absolute(found[0] if found else beside)
 
 
 def _name(audio: Path, folder: Path) -> str:
@@ -126,7 +148,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def _table_rows(path: Path) -> Rows:
-    return iter(read_records(path, ["audio"], ALIASES).items())
+    return iter(read_records(path, ["audio"], OPTIONAL, main="audio").items())
 
 
 def _list_rows(path: Path) -> Rows:
@@ -135,12 +157,40 @@ def _list_rows(path: Path) -> Rows:
 
 def _json_rows(path: Path) -> Rows:
     for number, line in _lines(path):
+        record = None
+        with suppress(ValueError):
+            record = json.loads(line)
+        if not isinstance(record, dict):
+            raise InputError(f"line {number} is not a JSON object with an audio_filepath")
+        # NeMo's lines often carry other programs' ids, which name nothing of ours.
+        cells = {name: str(value) for name, value in record.items() if value is not None and name[-3:] != "_id"}
+        with prefixed(f"line {number}"):
+            row = to_record(_json_columns(tuple(cells)), list(cells.values()))
+            if "audio" not in row:
+                raise InputError("it has no audio_filepath")
+            yield number, _as_nemo_reads(row, path.parent)
+
+
+@lru_cache(maxsize=16)
+def _json_columns(names: tuple[str, ...]) -> list[Column]:
+    return name_columns(names, ["audio", *OPTIONAL], main="audio")
+
+
+def _as_nemo_reads(row: Record, folder: Path) -> Record:
+    """A duration with no offset is the file's beginning. One of 0, or as long as the file, is all of it."""
+    if "duration" not in row or "end" in row:
+        return row
+    duration = take_seconds(row, "duration")
+    if not duration:
+        return row
+    if "start" not in row:
         try:
-            record: dict[str, Any] = json.loads(line)
-            row = {ALIASES.get(key, key): str(value) for key, value in record.items() if value is not None}
-            yield number, row | {"audio": row["audio"]}
-        except (ValueError, AttributeError, KeyError) as error:
-            raise InputError(f"line {number} is not a JSON object with an audio_filepath") from error
+            length, rate = audio_length(_locate(row["audio"], folder))
+        except (InputError, OSError):  # it fails, with the cause, when it is read
+            return row
+        if duration > length / rate - ROUNDING_SECONDS:
+            return row
+    return {"start": "0", **row, "duration": repr(duration)}
 
 
 def _kaldi_rows(path: Path) -> Rows:
@@ -152,18 +202,20 @@ def _kaldi_rows(path: Path) -> Rows:
             raise InputError(f"line {number} must be an id and an audio file; commands are never run")
         if recordings.setdefault(name, (number, audio[0]))[1] != audio[0]:
             raise InputError(f"line {number} repeats the id {name}")
-    if path.name != "wav.scp" or not (cuts := path.with_name("segments")).exists():
+    cuts = path.with_name("segments")
+    if path.name != "wav.scp" or not os.path.lexists(cuts):
         yield from ((number, {"id": name, "audio": audio}) for name, (number, audio) in recordings.items())
         return
     for number, line in _lines(cuts):
-        if len(cells := line.split()) != 4 or cells[1] not in recordings:
+        cells = line.split()
+        if len(cells) != 4 or cells[1] not in recordings:
             raise InputError(f"line {number} of {cuts} must be an id, one of the recordings, a start and an end")
         row = {"id": cells[0], "audio": recordings[cells[1]][1], "start": cells[2]}
         yield number, row if cells[3] in ("-1", "-1.0") else row | {"end": cells[3]}
 
 
 READERS: Mapping[str, Callable[[Path], Rows]] = {
-    **dict.fromkeys((".csv", ".tsv"), _table_rows),
+    **dict.fromkeys(TABLE_SUFFIXES, _table_rows),
     **dict.fromkeys((".json", ".jsonl"), _json_rows),
     **dict.fromkeys((".txt", ".lst"), _list_rows),
     ".scp": _kaldi_rows,

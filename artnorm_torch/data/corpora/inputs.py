@@ -1,53 +1,78 @@
-"""What `artnorm inspect` and `artnorm apply` take: a corpus, or loose track files."""
+"""What the commands that carry on past bad files take: a corpus, or loose track files."""
 
 import glob
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from artnorm_torch.data.corpora.folders import Tree
-from artnorm_torch.data.corpora.loading import adjusted, load_unclean
-from artnorm_torch.data.corpora.sources import beside
-from artnorm_torch.data.corpus import Corpus
+from artnorm_torch.data.corpora.configs import resolve_config
+from artnorm_torch.data.corpora.loading import CommonKeys, adjusted, open_corpus
+from artnorm_torch.data.corpora.sources import Source, beside, unreachable
+from artnorm_torch.data.corpora.speakers import AUDIO_KEYS
+from artnorm_torch.data.corpora.tree import walk_tracks
+from artnorm_torch.data.corpus import Corpus, LazyUtterance
 from artnorm_torch.data.files.disk import expanded
-from artnorm_torch.data.formats import SUFFIXES
+from artnorm_torch.data.files.walking import walk_pattern
+from artnorm_torch.data.formats import SUFFIXES, ReadOptions
+from artnorm_torch.data.keys import command_line_keys, section
+from artnorm_torch.data.settings import checked
 from artnorm_torch.errors import InputError
 
 
-def open_inputs(settings: Mapping[str, Any], speaker: str | None = None) -> Corpus:
-    """The corpus of `data`, or of the files of `input` as `speaker`'s (by default, each its own), uncleaned."""
-    if bool(settings.get("data")) == bool(settings["input"]):
+def open_inputs(settings: Mapping[str, Any], speaker: str | None = None, left_out: Sequence[Path] = ()) -> Corpus:
+    """The corpus of `data`, or of the files of `input`, uncleaned.
+
+    A broken link or a folder that cannot be read is an entry whose `fault` is the cause, and which fails when read.
+
+    Args:
+        settings: a command's. With `input` go `read`, `common_names`, `channel` and `audio_offset`, if it has them.
+        speaker: whose the files of `input` are. By default, each is its own.
+        left_out: folders to pass over.
+    """
+    if bool(settings.get("data")) == bool(settings.get("input")):
         raise InputError("give either input=FILES or data=CONFIG data.root=FOLDER")
-    options = {key: value for key, value in settings["read"].items() if value is not None}
-    if settings.get("data"):
-        if options or settings["common_names"]:
-            raise InputError(
-                "read and common_names are for input=FILES; for a corpus, set data.read and data.common_names"
-            )
-        return load_unclean(**settings["data"])
-    paths = find_tracks(settings["input"])
-    names = [path.name for path in paths]
-    names = names if len(set(names)) == len(names) else list(map(str, paths))
-    entries = [
-        beside(path, options).entry(speaker or name, path.stem, path.stem, {})
-        for path, name in zip(paths, names, strict=True)
-    ]
-    return adjusted(Corpus(entries), common_names=settings["common_names"])
+    with command_line_keys():
+        with section("read"):
+            read = checked(settings.get("read"), ReadOptions | None) or {}
+        read = {name: value for name, value in read.items() if value is not None}
+        common = checked({name: settings.get(name) for name in ("common_names", *AUDIO_KEYS)}, CommonKeys)
+        if settings.get("data"):
+            for name, value in {"read": read, **common}.items():
+                if value:
+                    raise InputError(f"{name} is for input=FILES; for a corpus, set data.{name}")
+            return open_corpus(resolve_config(**settings["data"]), left_out, cleans=False)
+
+        audio = {name: common[name] for name in AUDIO_KEYS}
+        if any(isinstance(value, Mapping) for value in audio.values()):
+            raise InputError("with input=FILES, channel and audio_offset are each one number")
+        paths = find_tracks(settings["input"], left_out)
+        have_own_names = len({path.name for path in paths}) == len(paths)
+        entries = [_entry(path, speaker or (path.name if have_own_names else str(path)), read, audio) for path in paths]
+        return adjusted(Corpus(entries), common_names=common["common_names"])
 
 
-def find_tracks(inputs: str | Sequence[str]) -> list[Path]:
+def find_tracks(inputs: str | Sequence[str], left_out: Sequence[Path] = ()) -> list[Path]:
     """The files that are named, that match a pattern, or that lie under a folder and have a track's suffix."""
     paths: list[Path] = []
     for name in inputs if isinstance(inputs, list | tuple) else [inputs]:
         path = expanded(str(name))
         if path.is_dir():
-            found = sorted(Tree(path).matching([f"*{suffix}" for suffix in SUFFIXES]))
-        elif path.exists() or glob.escape(str(path)) == str(path):
+            found = walk_tracks(path, left_out).with_suffix(SUFFIXES)
+        elif os.path.lexists(path) or glob.escape(str(path)) == str(path):
             found = [path]
         else:
-            matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (the pattern may be absolute)
-            found = sorted(match for match in matches if match.is_file())
+            found = walk_pattern(path, left_out)
         if not found:
             raise InputError(f"{name}: no track file is there")
         paths += found
     return list(dict.fromkeys(paths))
+
+
+def _entry(path: Path, speaker: str, read: Mapping[str, Any], audio: Mapping[str, Any]) -> LazyUtterance:
+    """A track with the audio and labels of the same name in its folder."""
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises inside a folder that cannot be entered)
+        return unreachable(path, speaker)
+    sound = beside(path, ".wav", ".flac")
+    labels = beside(path, ".TextGrid", ".textgrid", ".lab")
+    return Source(path, {}, sound, labels, read, **audio).entry(speaker, path.stem, path.stem, {})

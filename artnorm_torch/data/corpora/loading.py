@@ -1,98 +1,100 @@
 """Corpora on disk, described by the data configs."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from importlib.resources import files
+from importlib import import_module
+from inspect import signature
 from pathlib import Path
-from typing import Any
-
-from omegaconf import OmegaConf
+from typing import Any, TypedDict
 
 from artnorm_torch.data import cleaning
-from artnorm_torch.data.corpora.archives import open_archives
-from artnorm_torch.data.corpora.folders import open_folder
-from artnorm_torch.data.corpora.manifest import open_manifest
-from artnorm_torch.data.corpus import Corpus, Entry, Speaker, Utterance
-from artnorm_torch.data.files.disk import expanded, reading
+from artnorm_torch.data.corpora.configs import resolve_config
+from artnorm_torch.data.corpora.speakers import AUDIO_KEYS, Shared
+from artnorm_torch.data.corpora.tree import listed
+from artnorm_torch.data.corpus import Corpus, Entry, LazyUtterance, Speaker, Utterance
+from artnorm_torch.data.files.disk import expanded, prefixed
+from artnorm_torch.data.keys import key, key_name, section
 from artnorm_torch.data.markers import with_common_names
-from artnorm_torch.data.simulator import simulate_corpus
-from artnorm_torch.errors import InputError
+from artnorm_torch.data.settings import checked, checked_arguments
+from artnorm_torch.errors import InputError, check_known
 
-SHIPPED = files("artnorm_torch.conf") / "data"
+# The module and the function that open each kind, whose arguments are its keys. Each is imported when it is needed.
+KINDS = {
+    "files": ("corpora.folders", "open_folder"),
+    "manifest": ("corpora.manifest", "open_manifest"),
+    "table": ("corpora.stacked", "open_stacked"),
+    "token_archives": ("corpora.archives", "open_archives"),
+    "simulated": ("simulator", "simulate_corpus"),
+    "combined": ("corpora.loading", "combine"),
+}
+
+
+class CommonKeys(TypedDict, total=False):
+    """The keys that every kind of data config takes. Each does nothing by default."""
+
+    select: Mapping[str, Sequence[str] | str | None] | None
+    clean: Mapping[str, Any] | None
+    common_names: bool | Mapping[str, str] | None
+    channel: int | Mapping[str | int, int | None] | None
+    audio_offset: float | Mapping[str | int, float | None] | None
 
 
 def load_corpus(config: str | Path | None = None, root: str | Path | None = None, **settings: Any) -> Corpus:
-    """Open a corpus. Its recordings are read when they are used.
+    """Open a corpus that a data config describes; docs/corpora.md lists the configs and their keys.
 
     Args:
-        config: the name of a shipped data config, such as "stem_e2va", the path of your own YAML file, or the path
-            of a CSV manifest.
-        root: the corpus's folder.
+        config: the name of a shipped data config, such as "stem_e2va" or "table", the path of your own YAML file, or
+            the path of a manifest.
+        root: the corpus's folder, or its table.
         settings: replace the config's keys, or stand in for it. Every kind of corpus takes `select` (for
-            `Corpus.select`), `clean` (for `cleaning.clean`) and `common_names` (true, or changes to the marker table).
+            `Corpus.select`), `clean` (for `cleaning.clean`), `common_names` (true, or changes to the marker table),
+            `channel` (the audio's, counted from 1) and `audio_offset` (seconds to add to the tracks' times). The last
+            two are one value, or a mapping from speakers to theirs.
+
+    Returns:
+        The corpus. Its recordings are read when they are used.
+
+    Example:
+        >>> corpus = an.load_corpus("simulated", speakers=2, sentences=3, audio_offset={"M1": 0.3})
+        >>> corpus, corpus.select(speaker="M1")[0].track.start
+        (Corpus(6 utterances of F1, M1), 0.3)
     """
-    settings = resolve_config(config, **settings) | ({} if root is None else {"root": root})
-    selection, clean, names = (settings.pop(key, None) or {} for key in ("select", "clean", "common_names"))
-    if (kind := settings.pop("kind", None)) not in KINDS:
-        raise InputError(f"a data config's kind must be one of {', '.join(KINDS)}, not {kind}")
-    if "root" in settings:
-        if settings["root"] in ("???", None):
-            raise InputError("give the corpus's folder as its root")
-        settings["root"] = expanded(str(settings["root"]))
-    if kind == "files":  # one speaker's faulty labels or palate must not stop work on the others
-        settings["only"] = selection.get("speaker")
-    corpus = _bound(KINDS[kind], f"a data config of kind {kind}", **settings)()
-    return adjusted(corpus.select(**selection), clean, names)
-
-
-def adjusted(
-    corpus: Corpus, clean: Mapping[str, Any] | None = None, common_names: Mapping[str, str] | bool = False
-) -> Corpus:
-    """`corpus` with its tracks cleaned, and their markers given the common names, as they are read."""
-    steps: list[Callable[[Utterance], Utterance]] = []
-    if clean and any(value is not None for value in clean.values()):
-        _bound(cleaning.clean, "the data config's clean", track=None, **clean)
-        steps.append(partial(_cleaned, settings=clean))
-    if common_names:
-        steps.append(partial(_renamed, overrides=common_names if isinstance(common_names, Mapping) else {}))
-    for step in steps:
-        corpus = Corpus((_changed(entry, step) for entry in corpus.entries), corpus.speakers, corpus.files)
+    corpus = open_corpus(resolve_config(config, **settings | ({} if root is None else {"root": root})))
+    for entry in corpus.entries:
+        if isinstance(entry, LazyUtterance) and entry.fault:
+            with section("data"):
+                raise InputError(f"{entry.fault}; mend that, or leave it out with {key('exclude')}")
     return corpus
 
 
-def load_unclean(config: str | Path | None = None, **settings: Any) -> Corpus:
-    """`load_corpus` without any cleaning, so that tracks keep their own rates and gaps."""
-    settings = resolve_config(config, **settings) | {"clean": None}
-    if "parts" in settings:
-        settings["parts"] = {name: part and {**part, "clean": None} for name, part in settings["parts"].items()}
-    return load_corpus(**settings)
+def open_corpus(settings: Mapping[str, Any], left_out: Sequence[Path] = (), cleans: bool = True) -> Corpus:
+    """The corpus of a resolved config, with an entry that fails for each broken link or folder that cannot be read.
+
+    Args:
+        left_out: folders to pass over.
+        cleans: whether to obey `clean`. If not, tracks keep their own rates and gaps.
+    """
+    with section("data"):
+        return _open(settings, Shared({}, left_out=left_out, cleans=cleans))
 
 
-def resolve_config(config: str | Path | None = None, **settings: Any) -> dict[str, Any]:
-    """`settings` laid over the named config. A mapping, such as `read`, replaces only the keys that it has."""
-    if config is None:
-        return settings
-    if Path(config).suffix.lower() in (".csv", ".tsv"):
-        return resolve_config("manifest", **settings | {"root": config})
-    shipped = sorted(path.name.removesuffix(".yaml") for path in SHIPPED.iterdir())
-    if config not in shipped and not expanded(config).is_file():
-        raise InputError(
-            f"{config} is not a YAML file, a CSV manifest, or one of the data configs {', '.join(shipped)}"
-        )
-    with reading(str(SHIPPED / f"{config}.yaml") if config in shipped else config) as path:
-        base: Any = OmegaConf.to_container(OmegaConf.load(path))  # as the commands read it
-        if not isinstance(base, dict):
-            raise InputError("a data config is a YAML mapping with a `kind` or a `config`")
-        if base.get("config") not in (None, *shipped):
-            raise InputError(f"its `config` must be one of {', '.join(shipped)}")
-        base = resolve_config(**base)
-    both = [key for key in settings if isinstance(settings[key], Mapping) and isinstance(base.get(key), Mapping)]
-    return base | settings | {key: {**base[key], **settings[key]} for key in both}
+def adjusted(
+    corpus: Corpus, clean: Mapping[str, Any] | None = None, common_names: Mapping[str, str] | bool | None = False
+) -> Corpus:
+    """`corpus` with its tracks cleaned, and their markers given the common names, as they are read."""
+    entries: Iterable[Entry] = corpus.entries
+    if clean and any(value is not None for value in clean.values()):
+        with section("clean"):
+            steps = checked_arguments(cleaning.clean, clean)
+        entries = [_changed(entry, partial(_cleaned, steps=steps)) for entry in entries]
+    if common_names:
+        overrides = common_names if isinstance(common_names, Mapping) else {}
+        entries = [_changed(entry, partial(_renamed, overrides=overrides)) for entry in entries]
+    return Corpus(entries, corpus.speakers, corpus.files)
 
 
-def combine(parts: Mapping[str, Mapping[str, Any]], shared_items: bool = False) -> Corpus:
+def combine(shared: Shared, /, parts: Mapping[str, Mapping[str, Any] | None], shared_items: bool = False) -> Corpus:
     """The speakers of several corpora, under the common marker names.
 
     Args:
@@ -101,29 +103,69 @@ def combine(parts: Mapping[str, Mapping[str, Any]], shared_items: bool = False) 
     """
     entries: list[Entry] = []
     speakers: dict[str, Speaker] = {}
-    opened: list[Path] = []
+    files: list[Path] = []
     for name, part in parts.items():
         if not part:
             continue
-        settings = resolve_config(**part)
-        prefix, lead = settings.pop("prefix", ""), "" if shared_items else f"{name}/"
-        settings["common_names"] = settings.get("common_names") or True
-        corpus = load_corpus(**settings)
-        if clashes := [speaker for speaker in corpus.speakers if prefix + speaker in speakers]:
-            raise InputError(f"two parts have a speaker {clashes[0]}; give {name} a prefix for its speakers' names")
-        speakers |= {prefix + speaker: facts for speaker, facts in corpus.speakers.items()}
+        with section("parts", name):
+            settings = resolve_config(**part)
+            with section("prefix"):
+                prefix = checked(settings.pop("prefix", None), str | None) or ""
+            settings["common_names"] = settings.get("common_names") or True
+            corpus = _open(settings, replace(shared, whole=shared, prefix=prefix))
+            for speaker, facts in corpus.speakers.items():
+                if prefix + speaker in speakers:
+                    raise InputError(f"two parts have a speaker {speaker}; give one's names a prefix: {key('prefix')}")
+                speakers[prefix + speaker] = facts
+        lead = "" if shared_items else f"{name}/"
         entries += [_relabelled(entry, prefix, lead, name) for entry in corpus.entries]
-        opened += corpus.files
-    return Corpus(entries, speakers, opened)
+        files += corpus.files
+    shared.check_speakers(speakers)
+    return Corpus(entries, speakers, files)
 
 
-def _bound(function: Callable[..., Any], owner: str, **settings: Any) -> Callable[[], Any]:
-    try:
-        inspect.signature(function).bind(**settings)
-    except TypeError as error:
-        cause = str(error).replace("keyword argument", "key").replace("argument", "key")
-        raise InputError(f"{owner}: {cause}") from error
-    return partial(function, **settings)
+def _open(settings: Mapping[str, Any], shared: Shared) -> Corpus:
+    own = dict(settings)
+    with prefixed(key_name("kind")):
+        check_known("kind of data config", [str(own.get("kind"))], KINDS)
+    module, name = KINDS[own.pop("kind")]
+    opener = getattr(import_module(f"artnorm_torch.data.{module}"), name)
+    common = checked({name: own.pop(name, None) for name in CommonKeys.__annotations__}, CommonKeys)
+    with section("clean"):
+        checked_arguments(cleaning.clean, common["clean"] or {})
+    own = checked_arguments(opener, own, others=list(common))
+    if "root" in own:
+        own["root"] = expanded(own["root"])
+
+    selection = {name: value for name, value in (common["select"] or {}).items() if value is not None}
+    audio = {name: common[name] for name in AUDIO_KEYS}
+    shared = replace(shared, audio=audio, selected=listed(selection.get("speaker")))
+    takes_shared = "shared" in signature(opener).parameters
+    corpus = opener(shared, **own) if takes_shared else _with_audio_settings(opener(**own), shared)
+    return adjusted(_selected(corpus, selection), common["clean"] if shared.cleans else None, common["common_names"])
+
+
+def _selected(corpus: Corpus, selection: Mapping[str, Any]) -> Corpus:
+    """What is out of reach stays, since it may hold some of what is selected."""
+    tags = dict.fromkeys(tag for entry in corpus.entries for tag in entry.tags or ())
+    with prefixed(key_name("select")):
+        check_known("key", selection, ["speaker", "item", "group", *tags])
+    chosen = set(corpus.select(**selection).entries)
+    entries = [entry for entry in corpus.entries if entry in chosen or getattr(entry, "fault", None)]
+    return Corpus(entries, corpus.speakers, corpus.files)
+
+
+def _with_audio_settings(corpus: Corpus, shared: Shared) -> Corpus:
+    """For the kinds that read no audio file."""
+    shared.check_speakers(corpus.speakers)
+    entries = []
+    for entry in corpus.entries:
+        audio = shared.audio_of(entry.speaker)
+        if audio.get("channel") not in (None, 1):
+            raise InputError(f"{key_name('channel')} is {audio['channel']}, but {entry.speaker} has no such audio")
+        offset = audio.get("audio_offset")
+        entries.append(_changed(entry, partial(_shifted, seconds=offset)) if offset else entry)
+    return Corpus(entries, corpus.speakers, corpus.files)
 
 
 def _changed(entry: Entry, change: Callable[[Utterance], Utterance]) -> Entry:
@@ -135,33 +177,30 @@ def _read(read: Callable[[], Utterance], change: Callable[[Utterance], Utterance
     return change(read())
 
 
-def _cleaned(utterance: Utterance, settings: Mapping[str, Any]) -> Utterance:
-    return replace(utterance, track=cleaning.clean(utterance.track, **settings))
+def _shifted(utterance: Utterance, seconds: float) -> Utterance:
+    return replace(utterance, track=replace(utterance.track, start=utterance.track.start + seconds))
+
+
+def _cleaned(utterance: Utterance, steps: Mapping[str, Any]) -> Utterance:
+    return replace(utterance, track=cleaning.clean(utterance.track, **steps))
 
 
 def _renamed(utterance: Utterance, overrides: Mapping[str, str]) -> Utterance:
     """The tag `renamed` keeps what was done, for reports of the pairing."""
-    old, track = utterance.track.markers, with_common_names(utterance.track, overrides)
-    changes = [f"{before}→{after}" for before, after in zip(old, track.markers, strict=True) if before != after]
+    track = with_common_names(utterance.track, overrides)
+    pairs = zip(utterance.track.markers, track.markers, strict=True)
+    changes = [f"{before}→{after}" for before, after in pairs if before != after]
     return replace(utterance, track=track, tags={**(utterance.tags or {}), "renamed": ", ".join(changes)})
 
 
 def _relabelled(entry: Entry, prefix: str, lead: str, part: str) -> Any:
-    tags = {**(entry.tags or {}), "corpus": part}
-    entry = replace(
-        entry, speaker=prefix + entry.speaker, item=lead + entry.item, group=f"{lead}{entry.group}", tags=tags
-    )
-    return (
-        entry
-        if isinstance(entry, Utterance)
-        else _changed(entry, partial(_relabelled, prefix=prefix, lead=lead, part=part))
-    )
-
-
-KINDS: dict[str, Callable[..., Corpus]] = {
-    "files": open_folder,
-    "manifest": open_manifest,
-    "token_archives": open_archives,
-    "simulated": simulate_corpus,
-    "combined": combine,
-}
+    """`entry` under its names in a combined corpus, both now and when it is read."""
+    names: dict[str, Any] = {
+        "speaker": prefix + entry.speaker,
+        "item": lead + entry.item,
+        "group": f"{lead}{entry.group}",
+    }
+    entry = replace(entry, **names, tags={**(entry.tags or {}), "corpus": part})
+    if isinstance(entry, Utterance):
+        return entry
+    return _changed(entry, partial(_relabelled, prefix=prefix, lead=lead, part=part))

@@ -1,85 +1,103 @@
-"""Corpora listed in a CSV file, with a recording a row."""
+"""Corpora listed in a table, with a recording a row."""
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from artnorm_torch.data.corpora.sources import Source
-from artnorm_torch.data.corpus import Corpus, LazyUtterance, Speaker, parse_sex
-from artnorm_torch.data.files.disk import reading
-from artnorm_torch.data.files.records import cell_number, cell_path, read_records
-from artnorm_torch.data.formats import SUFFIXES
+from artnorm_torch.data.corpora.sources import Source, Span, common_folder
+from artnorm_torch.data.corpora.speakers import Setup, Shared, Speakers, check_spellings, note_fact
+from artnorm_torch.data.corpus import Corpus, LazyUtterance, Speaker
+from artnorm_torch.data.files.disk import absolute, naming, prefixed
+from artnorm_torch.data.files.records import (
+    Record,
+    cell_path,
+    read_records,
+    take_channel,
+    take_number,
+    take_seconds,
+    take_span,
+)
+from artnorm_torch.data.formats import SUFFIXES, ReadOptions
 from artnorm_torch.data.palates import read_palate
 from artnorm_torch.errors import InputError
 
-ALIASES = {
-    **dict.fromkeys(("file", "filename", "path", "ema"), "track"),
-    **dict.fromkeys(("subject", "participant"), "speaker"),
-    **dict.fromkeys(("wav", "sound"), "audio"),
-    **dict.fromkeys(("label", "lab", "textgrid"), "labels"),
-    "gender": "sex",
-    "units": "unit",
-    "rate_hz": "rate",
-    "biteplate": "bite_plate",
-}
+REQUIRED = ("speaker", "item", "track")
 SPEAKER_COLUMNS = ("sex", "palate", "palate_unit")
+OPTIONAL = ("group", "audio", "labels", "span", "channel", "audio_offset", *ReadOptions.__annotations__)
 
 
-def open_manifest(root: Path, read: Mapping[str, Any] | None = None) -> Corpus:
-    """The corpus that `root` lists: a CSV file, or a folder's manifest.csv. `read` fills in for empty cells."""
-    defaults = {key: value for key, value in (read or {}).items() if value is not None}
-    entries: dict[tuple[Any, ...], LazyUtterance] = {}
-    facts: dict[str, dict[str, str]] = defaultdict(dict)
-    with reading(root / "manifest.csv" if root.is_dir() else root) as path:
-        for number, row in read_records(path, ["speaker", "item", "track"], ALIASES).items():
-            try:
-                _note_speaker(row, facts[row["speaker"]])
-                entry = _entry(row, path.parent, defaults)
-                if entries.setdefault((entry.files[0], entry.span), entry) is not entry:
-                    raise InputError(f"{entry.files[0].name} is listed twice")
-            except ValueError as error:
-                raise InputError(f"line {number}: {error}") from error
-        palates = [cell_path(path.parent, own["palate"]) for own in facts.values() if "palate" in own]
-        speakers = {name: _speaker(own, path.parent) for name, own in facts.items()}
-        corpus = Corpus(entries.values(), speakers, [path, *palates])
-        _check_letter_case(corpus)
-        return corpus
+def open_manifest(
+    shared: Shared, /, root: Path, read: ReadOptions | None = None, speakers: Speakers | None = None
+) -> Corpus:
+    """The corpus that `root` lists: a table, or a folder's manifest.csv. A filled cell comes before any setting."""
+    entries: dict[tuple[Path, Span | None], LazyUtterance] = {}
+    facts: dict[str, Record] = defaultdict(dict)
+    with naming(root / "manifest.csv" if root.is_dir() else root) as path:
+        rows = read_records(path, REQUIRED, (*OPTIONAL, *SPEAKER_COLUMNS), main="track")
+        setups = {name: Setup.of(name, shared, read, speakers) for name in (row["speaker"] for row in rows.values())}
+        for number, row in rows.items():
+            with prefixed(f"line {number}"):
+                speaker = row.pop("speaker")
+                for column in SPEAKER_COLUMNS:
+                    note_fact(facts[speaker], speaker, column, row.pop(column, None))
+                source = _source(row, path.parent, setups[speaker])
+                span = _span(row)
+                if (absolute(source.track), span) in entries:
+                    raise InputError(f"{source.track.name} is listed twice")
+                item = row.pop("item")
+                group = row.pop("group", item)
+                entries[absolute(source.track), span] = source.entry(speaker, item, group, row, span)
+        check_spellings(entries.values())
+    shared.check_speakers(setups, speakers)
+
+    found = {}
+    files = [path]
+    for name, setup in setups.items():
+        palate = cell_path(path.parent, facts[name]["palate"]) if "palate" in facts[name] else None
+        outline = None if palate is None else read_palate(palate, unit=facts[name].get("palate_unit"))
+        found[name], opened = setup.speaker_in(path.parent, Speaker(facts[name].get("sex"), outline))
+        files += opened + ([palate] if palate else [])
+    home = common_folder(track for track, _ in entries)
+    return Corpus([replace(entry, home=home) for entry in entries.values()], found, files)
 
 
-def _note_speaker(row: dict[str, str], known: dict[str, str]) -> None:
-    """Moves what the row says of its speaker into `known`. One row is enough to say it."""
-    for column in SPEAKER_COLUMNS:
-        value = row.pop(column, None)
-        if (value := parse_sex(value) if column == "sex" else value) and known.setdefault(column, value) != value:
-            raise InputError(f"{row['speaker']}'s {column} is {value}, but {known[column]} above")
+def audio_cells(row: Record) -> dict[str, Any]:
+    """Take a row's `channel` and `audio_offset` out of it."""
+    cells = {"channel": take_channel(row), "audio_offset": take_seconds(row, "audio_offset")}
+    return {name: value for name, value in cells.items() if value is not None}
 
 
-def _entry(row: dict[str, str], folder: Path, defaults: Mapping[str, Any]) -> LazyUtterance:
-    options: dict[str, Any] = {key: row.pop(key) for key in ("unit", "axes") if key in row}
+def _source(row: Record, folder: Path, setup: Setup) -> Source:
+    """Takes the files, and how to read them, out of `row`."""
+    options: dict[str, Any] = {name: row.pop(name) for name in ("unit", "axes") if name in row}
     if "rate" in row:
-        options["rate"] = cell_number(row, "rate")
+        options["rate"] = take_number(row, "rate", {"hz": 1})
     if "bite_plate" in row:
         options["bite_plate"] = cell_path(folder, row.pop("bite_plate"))
     if "markers" in row:
         options["markers"] = _markers(row.pop("markers"), folder)
-    span = (cell_number(row, "start"), cell_number(row, "end")) if "start" in row or "end" in row else None
-    if span and not 0 <= span[0] < span[1]:
-        raise InputError(f"it runs from {span[0]:g} to {span[1]:g} s")
-    track, audio, labels = (
-        cell_path(folder, row.pop(key)) if key in row else None for key in ("track", "audio", "labels")
+    return Source(
+        cell_path(folder, row.pop("track")),
+        {**setup.options, **options},
+        audio=cell_path(folder, row.pop("audio")) if "audio" in row else None,
+        labels=cell_path(folder, row.pop("labels")) if "labels" in row else None,
+        defaults=setup.defaults,
+        **{**setup.audio, **audio_cells(row)},
     )
-    speaker, item = row.pop("speaker"), row.pop("item")
-    source = Source(track or folder, {**defaults, **options}, audio, labels)
-    return source.entry(speaker, item, row.pop("group", item), row, span)
 
 
-def _speaker(facts: dict[str, str], folder: Path) -> Speaker:
-    palate = (
-        read_palate(cell_path(folder, facts["palate"]), unit=facts.get("palate_unit")) if "palate" in facts else None
-    )
-    return Speaker(facts.get("sex"), palate)
+def _span(row: Record) -> Span | None:
+    """Takes the part of the recording out of `row`. It needs two of its start, end and duration."""
+    given = [name for name in ("start", "end", "duration") if name in row]
+    span = take_span(row)
+    if span is None:
+        return None
+    start, end = span
+    if len(given) < 2 or end is None:
+        raise InputError(f"a part of a recording needs both a start and an end, but it has only its {given[0]}")
+    return start, end
 
 
 def _markers(text: str, folder: Path) -> Any:
@@ -90,16 +108,3 @@ def _markers(text: str, folder: Path) -> Any:
     if all("=" in word for word in words):
         return dict(word.split("=", 1) for word in words)
     return [None if word == "-" else word for word in words]
-
-
-def _check_letter_case(corpus: Corpus) -> None:
-    """Refuses `Anna` beside `anna`, and one speaker's item `Hello` beside another's `hello`: they would not pair."""
-    spellings: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for entry in corpus.entries:
-        for column, text in (("speaker", entry.speaker), ("item", entry.item)):
-            spellings[column, text.casefold()][text].add(entry.speaker)
-    for (column, _), users in spellings.items():
-        if len(users) > 1 and not set.intersection(*users.values()):
-            raise InputError(
-                f"the {column}s {' and '.join(map(repr, users))} differ only in letter case; spell them alike"
-            )

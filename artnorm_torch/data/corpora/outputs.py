@@ -11,6 +11,7 @@ from artnorm_torch.data.corpus import Entry, LazyUtterance, fault_line
 from artnorm_torch.data.files.disk import absolute
 from artnorm_torch.data.files.text import tidy
 from artnorm_torch.data.formats import write_track
+from artnorm_torch.data.formats.mview_writer import matlab_name
 from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError
 
@@ -27,25 +28,33 @@ class Job:
     output: Path
 
 
-def output_paths(entries: Sequence[Entry], folder: Path, suffix: str) -> list[Path]:
-    """A path for each entry. Whole files keep their names and subfolders; other utterances get SPEAKER/ITEM."""
-    whole = {
-        entry: absolute(entry.files[0])
-        for entry in entries
-        if isinstance(entry, LazyUtterance) and entry.files and not entry.span
-    }
-    common = os.path.commonpath([path.parent for path in whole.values()]) if whole else ""
+def output_paths(entries: Sequence[Entry], folder: Path, suffix: str, everything: Sequence[Entry] = ()) -> list[Path]:
+    """A path for each entry. Whole files keep their names and subfolders; other utterances get SPEAKER/ITEM.
+
+    An MVIEW file gets a name that MATLAB allows a variable, since MVIEW looks its contents up by that name.
+
+    Args:
+        everything: the input that `entries` were chosen from, so that no path depends on the choice.
+    """
+    everything = list(dict.fromkeys([*everything, *entries]))
+    files = [entry for entry in everything if isinstance(entry, LazyUtterance) and entry.files and not entry.is_part]
+    homes = [entry.home or absolute(entry.files[0]).parent for entry in files]
+    paths: dict[Entry, Path] = {}
+    if files:
+        common = os.path.commonpath(homes)
+        paths = {entry: absolute(entry.files[0]).relative_to(common).with_suffix(suffix) for entry in files}
+    if suffix == ".mat":
+        paths = {entry: path.with_stem(matlab_name(path.stem)) for entry, path in paths.items()}
     repeats: Counter[str] = Counter()
-    paths = []
-    for entry in entries:
-        if entry in whole:
-            paths.append(folder / whole[entry].relative_to(common).with_suffix(suffix))
-            continue
-        name = f"{file_name(entry.speaker)}/{file_name(entry.item)}"
-        repeats[name.casefold()] += 1
-        count = repeats[name.casefold()]
-        paths.append(folder / f"{name}{f'~{count}' if count > 1 else ''}{suffix}")
-    return paths
+    for entry in everything:
+        if entry not in paths:
+            stem = matlab_name(entry.item)[:58] if suffix == ".mat" else file_name(entry.item)
+            name = f"{file_name(entry.speaker)}/{stem}"
+            repeats[name.casefold()] += 1
+            count = repeats[name.casefold()]
+            mark = "__" if suffix == ".mat" else "~"
+            paths[entry] = Path(f"{name}{mark}{count}{suffix}" if count > 1 else f"{name}{suffix}")
+    return [folder / paths[entry] for entry in entries]
 
 
 def check_outputs(outputs: Sequence[tuple[str, Path]], inputs: Iterable[Path], overwrite: bool) -> None:
@@ -53,16 +62,18 @@ def check_outputs(outputs: Sequence[tuple[str, Path]], inputs: Iterable[Path], o
 
     `outputs` pairs the name of what each job reads with the path that it writes.
     """
-    protected = {_identity(path) for path in inputs if path.exists()}
+    protected = set(map(_identity, inputs)) - {None}
     taken: dict[str, str] = {}
     for name, path in outputs:
-        if path.exists() and _identity(path) in protected:
+        if _identity(path) in protected:
             raise InputError(f"{path} is an input, and would be overwritten; choose another output folder")
-        if (key := tidy(str(path.resolve())).casefold()) in taken:  # some disks ignore letter case
-            raise InputError(f"{taken[key]} and {name} would both be written to {path}; run them apart")
-        taken[key] = name
-    if not overwrite and (existing := [path for _, path in outputs if path.exists()]):
-        raise InputError(f"{existing[0]} exists; choose another output folder, or give overwrite=true")
+        place = tidy(os.path.realpath(path)).casefold()  # some disks ignore letter case
+        if place in taken:
+            raise InputError(f"{taken[place]} and {name} would both be written to {path}; run them apart")
+        taken[place] = name
+    for _, path in outputs:
+        if not overwrite and path.exists():
+            raise InputError(f"{path} exists; choose another output folder, or give overwrite=true")
 
 
 def run_jobs(jobs: Iterable[Job]) -> Iterator[str | None]:
@@ -70,9 +81,14 @@ def run_jobs(jobs: Iterable[Job]) -> Iterator[str | None]:
     for job in jobs:
         try:
             utterance = job.entry.read()
-            track, labels = job.change(utterance.track), utterance.tiers or utterance.labels
+            if utterance.label_fault and job.output.suffix == FORMATS["mview"]:  # the one format that holds labels
+                raise InputError(utterance.label_fault)
             write_track(
-                job.output, track, waveform=utterance.waveform, sample_rate=utterance.sample_rate, labels=labels
+                job.output,
+                job.change(utterance.track),
+                waveform=utterance.waveform,
+                sample_rate=utterance.sample_rate,
+                labels=utterance.tiers or utterance.labels,
             )
         except (InputError, OSError) as error:
             yield fault_line(job.entry, error)
@@ -80,13 +96,16 @@ def run_jobs(jobs: Iterable[Job]) -> Iterator[str | None]:
             yield None
 
 
-def _identity(path: Path) -> tuple[int, int]:
-    """The same through any link or spelling."""
-    status = path.stat()
-    return status.st_dev, status.st_ino
-
-
 def file_name(text: str) -> str:
     """`text` without what a file system would take for a folder, or refuse."""
     plain = re.sub(r'[\x00-\x1f<>:"/\\|?*~]|^[. ]|[. ]$', "_", text) or "_"
     return plain.encode()[:LONGEST_NAME].decode(errors="ignore")
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same through any link or spelling; None if there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

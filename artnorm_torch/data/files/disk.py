@@ -1,8 +1,8 @@
-"""Finding, reading and writing files, in a way that names the file when it fails, and never leaves half of one."""
+"""Reading and writing files, in a way that names the file when it fails, and never leaves half of one."""
 
 import os
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,33 +15,60 @@ def expanded(path: str | Path) -> Path:
 
 
 def absolute(path: Path) -> Path:
-    """Links keep their names, unless a `..` comes after them, which only following them can place."""
-    return path.parent.resolve() / path.name if ".." in path.parts[:-1] else Path(os.path.normpath(path.absolute()))
+    """`path` from the root. Links keep their names, unless a `..` after one makes it necessary to follow them."""
+    if ".." in path.parts[:-1]:
+        return path.parent.resolve() / path.name
+    return Path(os.path.normpath(path.absolute()))
 
 
-def files_under(root: Path, skipped: Collection[str] = ()) -> Iterator[Path]:
-    """The files in and below `root`, through links too, but for hidden ones and those in `skipped` folders."""
-    if not root.is_dir():
-        raise FileNotFoundError(f"{root}: no such folder")
-    seen = set()
-    for folder, folders, names in os.walk(root, followlinks=True):
-        is_new = (place := Path(folder).resolve()) not in seen  # a link may lead back to a folder that has been read
-        seen.add(place)
-        folders[:] = sorted(name for name in folders if is_new and name[0] != "." and name not in skipped)
-        yield from (Path(folder, name) for name in sorted(names) if is_new and name[0] != ".")
+def why_unreadable(path: Path) -> str:
+    """Why `path`, which is not a file, cannot be read, in a line that names it."""
+    try:
+        if path.is_symlink() and not path.exists():
+            return f"{path}: it is a broken link to {path.readlink()}"
+        if not path.is_dir():
+            return f"{path}: no such file"
+        os.scandir(path).close()
+    except OSError as error:
+        return f"{path}: it cannot be read ({error.strerror})"
+    return f"{path}: it is a folder, not a file"
 
 
 @contextmanager
-def reading(path: str | Path) -> Iterator[Path]:
-    """Turn whatever a parser raises on `path` into a one-line error that begins with the file's name."""
-    path = expanded(path)
-    if not path.is_file():
-        raise FileNotFoundError(f"{path}: no such file")
+def prefixed(place: str) -> Iterator[None]:
+    """Begin the message of an `InputError` in this block with `place`, such as a file's name or a line's number."""
     try:
+        yield
+    except InputError as error:
+        cause = " ".join(line.strip() for line in str(error).splitlines())
+        raise InputError(cause if cause.startswith(f"{place}:") else f"{place}: {cause}") from error
+
+
+@contextmanager
+def naming(path: str | Path) -> Iterator[Path]:
+    """Yield the file `path` for our own code to read. An `InputError` gets the file's name; a bug stays a bug."""
+    path = expanded(path)
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises inside a folder that cannot be entered)
+        raise FileNotFoundError(why_unreadable(path))
+    with prefixed(str(path)):
         yield path
-    except Exception as error:
-        cause = " ".join(line.strip() for line in str(error).splitlines()) or type(error).__name__
-        raise InputError(cause if cause.startswith(str(path)) else f"{path}: {cause}") from error
+
+
+@contextmanager
+def reading(path: str | Path, fault: str = "") -> Iterator[Path]:
+    """Yield the file `path` for a library to parse. Whatever it raises is an `InputError` with the file's name.
+
+    Args:
+        fault: what to say is wrong, before the library's own words.
+    """
+    with naming(path) as path:
+        try:
+            yield path
+        except (InputError, ImportError):
+            raise
+        except Exception as error:
+            cause = str(error) or type(error).__name__
+            raise InputError(f"{fault} ({cause})" if fault else cause) from error
 
 
 @contextmanager

@@ -11,13 +11,16 @@ from artnorm_torch.errors import InputError
 MAGIC = b"AG50xDATA_V"
 WIDTH = 7  # x, y, z, phi, theta, rms, extra
 MOST_CHANNELS = 256
-AG500_CHANNELS, AG500_RATE = 12, 200.0
+AG500_CHANNELS = 12
+AG500_RATE = 200.0
+CHANNEL_COUNTS = (8, 12, 16, 24)  # of the machines that are sold
 
 
 def read_ag501(path: Path) -> RawTrack:
     """A text header that gives its own length, the channels and the rate; then little-endian float32 frames."""
     data = path.read_bytes()
-    if not (opening := re.match(MAGIC + rb"00[23]\s+(\d{1,12})\s", data)):
+    opening = re.match(MAGIC + rb"00[23]\s+(\d{1,12})\s", data)
+    if not opening:
         raise InputError("its header is cut short, or of a version other than AG50xDATA_V002 and _V003")
     length = int(opening[1])
     if length > len(data):
@@ -40,8 +43,17 @@ def read_ag500(path: Path) -> RawTrack:
     return RawTrack(values, evenly_spaced(AG500_CHANNELS, WIDTH), rate=AG500_RATE, unit="mm")
 
 
+def is_text_export(values: np.ndarray) -> bool:
+    """Whether a matrix without a header has Carstens' layout: zeros in each channel's last column, or unused ones."""
+    if values.shape[1] / WIDTH not in CHANNEL_COUNTS:
+        return False
+    is_zero = ~values[:64].any(0).reshape(-1, WIDTH)
+    return bool(is_zero[:, -1].all() or is_zero.all(1).any())
+
+
 def _frames(data: bytes, offset: int, channels: int) -> np.ndarray:
-    if (size := len(data) - offset) % (4 * WIDTH * channels):
+    size = len(data) - offset
+    if size % (4 * WIDTH * channels):
         raise InputError(
             f"it is cut short, or not a Carstens file: {size} bytes are not whole {channels}-channel frames"
         )

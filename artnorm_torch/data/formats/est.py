@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from artnorm_torch.data.files.delimited import Sheet
+from artnorm_torch.data.files.delimited import find_sheet
 from artnorm_torch.data.files.disk import writing
+from artnorm_torch.data.files.text import decode
 from artnorm_torch.data.formats.columns import column_titles, named_sensors
-from artnorm_torch.data.formats.raw import RawTrack, Sensor
+from artnorm_torch.data.formats.raw import RawTrack
 from artnorm_torch.data.markers import usual_spelling
 from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError
@@ -25,13 +26,15 @@ CORPORA = {
 def read_est(path: Path) -> RawTrack:
     """A header of `key value` lines; then frames of the time, a flag that is 0 in a break, and the channels."""
     data = path.read_bytes()
-    if not (end := re.search(rb"EST_Header_End[ \t\r]*\n", data)):
+    end = re.search(rb"EST_Header_End[ \t\r]*\n", data)
+    if not end:
         raise InputError("it is cut short: the header has no EST_Header_End")
-    lines = data[: end.start()].decode("utf-8-sig").splitlines()
-    header = {words[0]: words[1].strip() for line in lines if len(words := line.split(maxsplit=1)) == 2}
+    lines = [line.split(maxsplit=1) for line in decode(data[: end.start()]).splitlines()]
+    header = {words[0]: words[1].strip() for words in lines if len(words) == 2}
     if header.get("EST_File") != "Track":
         raise InputError(f"it is an EST {header.get('EST_File', 'file')}, not a Track")
-    frames, channels = _count(header, "NumFrames"), _count(header, "NumChannels")
+    frames = _count(header, "NumFrames")
+    channels = _count(header, "NumChannels")
     if header.get("NumAuxChannels", "0") != "0":
         raise InputError("it has auxiliary channels, which are not read")
     if not frames or not channels:
@@ -40,20 +43,20 @@ def read_est(path: Path) -> RawTrack:
     leading = {"true": [2], "false": [1]}.get(header.get("BreaksPresent", ""), [2, 1])
     numbers = _frames(data, end.end(), header, frames, [count + channels for count in leading])
 
-    times, values = numbers[:, 0], numbers[:, -channels:]
+    times = numbers[:, 0]
+    values = numbers[:, -channels:]
     if numbers.shape[1] == channels + 2 and not numbers[:, 1].all():
         values = np.where(numbers[:, 1:2] == 0, np.nan, values)
     titles = [header.get(f"Channel_{index}", "") for index in range(channels)]
-    sensors: dict[str, Sensor]
     sensors, unit = named_sensors(titles)
-    if unit and {"frame_rate", "start"} <= set(header):  # as `write_est` leaves it: float32 times round the clock
-        rate, start = float(header["frame_rate"]), float(header["start"])
-        # ch_track keeps these two when it cuts or resamples a track, and then only the times are right.
-        if np.allclose(times[[0, -1]], [start, start + (frames - 1) / rate], rtol=1e-6, atol=1e-6):
-            return RawTrack(values, sensors, rate=rate, start=start, unit=unit)
+    rate = _number(header, "frame_rate")
+    start = _number(header, "start")
+    # `write_est` adds these two, as float32 times round the clock. ch_track leaves them stale when it cuts a track.
+    if unit and rate > 0 and np.allclose(times[[0, -1]], [start, start + (frames - 1) / rate], rtol=1e-6, atol=1e-6):
+        return RawTrack(values, sensors, rate=rate, start=start, unit=unit)
     unit, axes = next((facts for names, facts in CORPORA.items() if names <= set(titles)), (unit, None))
     sensors = {usual_spelling(name): sensor for name, sensor in sensors.items()}
-    return RawTrack(values, sensors, times=times, unit=unit, axes=axes)
+    return RawTrack(values, sensors, is_bare=not sensors, times=times, unit=unit, axes=axes)
 
 
 def write_est(path: Path, track: Track) -> None:
@@ -79,19 +82,35 @@ def write_est(path: Path, track: Track) -> None:
 
 
 def _count(header: dict[str, str], key: str) -> int:
-    if not header.get(key, "").isdecimal():
+    if not header.get(key, "").isdecimal() or len(header[key]) > 18:
         raise InputError(f"its header must give {key} as a whole number")
     return int(header[key])
+
+
+def _number(header: dict[str, str], key: str) -> float:
+    """NaN if the header has no such number."""
+    try:
+        return float(header.get(key, "nan"))
+    except ValueError:
+        return np.nan
+
+
+def _text_frames(data: bytes, offset: int) -> np.ndarray:
+    from artnorm_torch.data.files.cells import read_cells
+
+    if not data[offset:].isascii():
+        raise InputError("it is damaged: its frames are not all text")
+    sheet = find_sheet(data, lambda _: 0, of_numbers=True, delimiters=[" "], start=offset)
+    return read_cells(sheet, range(len(sheet.titles))).numbers if sheet else np.zeros((0, 0))
 
 
 def _frames(data: bytes, offset: int, header: dict[str, str], frames: int, widths: list[int]) -> np.ndarray:
     """The numbers (frames, width), for whichever of `widths` the file bears out."""
     fault = f"it is cut short or damaged: the header claims {frames} frames of {widths[0]} numbers, but it holds"
     if header.get("DataType") == "ascii":
-        sheet = Sheet.find(data[offset:].replace(b"\t", b" "), offset=data.count(b"\n", 0, offset))
-        numbers = sheet.numbers(range(sheet.width), timed=True)
-        if len(numbers) != frames or sheet.width not in widths:
-            raise InputError(f"{fault} {len(numbers)} of {sheet.width}")
+        numbers = _text_frames(data, offset)
+        if len(numbers) != frames or numbers.shape[1] not in widths:
+            raise InputError(f"{fault} {len(numbers)} of {numbers.shape[1]}")
         return numbers
     if header.get("DataType") != "binary" or header.get("ByteOrder") not in BYTE_ORDERS:
         raise InputError("its header must give DataType ascii, or DataType binary and ByteOrder 01 or 10")

@@ -1,6 +1,6 @@
 """What a file says, before it is known which way is forward: the common ground of all readers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,28 +19,51 @@ class RawTrack:
 
     Attributes:
         values: (frames, columns), NaN where missing.
-        sensors: by name, the columns of x, y and perhaps z. Empty for a bare matrix.
+        sensors: by name, the columns of x, y and perhaps z.
+        copies: the sensors that are another version of one, such as TT_raw beside TT. They are read only if asked for.
+        is_bare: whether the columns have no names that we know, so that `markers` may give them by number.
+        unknown_titles: the titles of a bare matrix's columns, if they may be of anything but positions.
         times: each frame's time in seconds, where the file has that in place of `rate` and `start`.
+        frames: each frame's number, where the file has that and no times.
+        unit: the one that the file states, or that its format fixes.
+        usual_unit: the one that such files have as a rule, if this does not state it.
+        in_pixels: whether the positions are in an image.
         axes: forward and up, such as ("-y", "z").
-        head_reference: the sensor at the origin of the others' frame, whose own values are in another frame.
+        head_reference: the sensor at the origin of the others' frame.
+        in_machine_frame: the sensor whose own values are known to be in another frame than the others'.
+        audio: (samples, channels) at `sample_rate` Hz.
     """
 
     values: np.ndarray
     sensors: Mapping[str, Sensor] = field(default_factory=dict)
+    copies: Collection[str] = ()
+    is_bare: bool = False
+    unknown_titles: Sequence[str] = ()
     times: np.ndarray | None = None
+    frames: np.ndarray | None = None
     rate: float | None = None
     start: float = 0.0
     unit: str | None = None
+    usual_unit: str | None = None
+    in_pixels: bool = False
     axes: Sequence[str] | None = None
     head_reference: str | None = None
-    waveform: Tensor | None = None
+    in_machine_frame: str | None = None
+    audio: Tensor | None = None
     sample_rate: int | None = None
     tiers: Tiers = field(default_factory=dict)
 
+    @property
+    def has_times(self) -> bool:
+        """Whether it has enough time stamps to give its rate."""
+        return self.times is not None and len(self.times) > 1
+
     def coordinates(self, sensors: Sequence[Sensor], axes: Sequence[str]) -> np.ndarray:
         """A new float32 array (frames, sensors, axes) in the file's unit."""
-        if absent := [axis for axis in axes for sensor in sensors if axis not in sensor]:
-            raise InputError(f"it has no {absent[0]} coordinate; its axes are {', '.join(sensors[0])}")
+        for sensor in sensors:
+            for axis in axes:
+                if axis not in sensor:
+                    raise InputError(f"it has no {axis} coordinate; its axes are {', '.join(sensor)}")
         columns = [sensor[axis] for sensor in sensors for axis in axes]
         with np.errstate(over="ignore", invalid="ignore"):
             values = self.values[:, columns].astype(np.float32, copy=False)
@@ -52,9 +75,9 @@ class RawTrack:
         return [name for name, sensor in self.sensors.items() if self.is_used(sensor)]
 
     def is_used(self, sensor: Sensor) -> bool:
-        """Whether a sensor has any value but zero. Its first frames nearly always settle that."""
+        """Whether a sensor has any value but zero. Its first value nearly always settles that."""
         columns = list(sensor.values())
-        return any((np.abs(values[:, columns]) > 0).any() for values in (self.values[:64], self.values))
+        return abs(self.values.item(0, columns[0])) > 0 or bool((np.abs(self.values[:, columns]) > 0).any())
 
 
 def evenly_spaced(names: Sequence[str] | int, width: int) -> dict[str, Sensor]:
@@ -63,6 +86,5 @@ def evenly_spaced(names: Sequence[str] | int, width: int) -> dict[str, Sensor]:
         names = [f"ch{number}" for number in range(1, names + 1)]
     if len(set(names)) < len(names):
         raise InputError(f"its sensors' names repeat: {', '.join(names)}")
-    return {
-        name: dict(zip("xyz"[:width], range(i * width, (i + 1) * width), strict=False)) for i, name in enumerate(names)
-    }
+    axes = "xyz"[:width]
+    return {name: {axis: index * width + place for place, axis in enumerate(axes)} for index, name in enumerate(names)}

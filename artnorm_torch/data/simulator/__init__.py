@@ -25,14 +25,16 @@ def simulate_corpus(speakers: int = 4, sentences: int = 24, seed: int = 0, sylla
     for name, value in {"speakers": speakers, "sentences": sentences, "seed": seed, "syllables": syllables}.items():
         if not isinstance(value, Integral) or value < 0:
             raise InputError(f"the simulated corpus's {name} must be a whole number, 0 or more, not {value!r}")
-    entries, known = [], {}
+    entries = []
+    known = {}
     for number in range(speakers):
         sex = "FM"[number % 2]
         speaker = f"{sex}{number // 2 + 1}"
         anatomy = Anatomy.draw(sex, np.random.default_rng([seed, 0, number]))
         known[speaker] = Speaker(sex, torch.from_numpy(anatomy.palate()).float())
         for sentence in range(sentences):
-            item, text = f"s{sentence + 1:03}", np.random.default_rng([seed, 1, sentence])
+            item = f"s{sentence + 1:03}"
+            text = np.random.default_rng([seed, 1, sentence])
             phones = [str(text.choice(list(kind))) for _ in range(syllables) for kind in (CONSONANTS, VOWELS)]
             read = partial(_speak, speaker, item, anatomy, phones, [seed, 2, number, sentence])
             entries.append(LazyUtterance(speaker, item, item, read))

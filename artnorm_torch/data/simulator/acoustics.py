@@ -49,10 +49,14 @@ def _tubes(areas: np.ndarray, length: float) -> np.ndarray:
     """Flow at the lips over flow at the glottis (T, F), for tubes of relative `areas` (T, N)."""
     bandwidth = 70 + 0.04 * FREQUENCIES
     step = np.pi * (bandwidth + 2j * FREQUENCIES) * length / areas.shape[1] / SPEED_OF_SOUND
-    cosh, sinh = np.cosh(step).astype(np.complex64), np.sinh(step).astype(np.complex64)
-    pressure, flow = np.zeros_like(step, np.complex64), np.ones_like(step, np.complex64)
+    cosh = np.cosh(step).astype(np.complex64)
+    sinh = np.sinh(step).astype(np.complex64)
+    pressure = np.zeros_like(step, np.complex64)
+    flow = np.ones_like(step, np.complex64)
     for area in areas.T[::-1, :, None].astype(np.float32):
-        pressure, flow = cosh * pressure + sinh * (1 / area) * flow, sinh * area * pressure + cosh * flow
+        next_pressure = cosh * pressure + sinh * (1 / area) * flow
+        flow = sinh * area * pressure + cosh * flow
+        pressure = next_pressure
     return 1 / flow
 
 

@@ -75,8 +75,10 @@ class Anatomy:
         depth = SENSOR_DEPTH + self.widths(posture, self.tongue_places)
         tongue = wall(self.tongue_places) + along * (slide - 1j * depth)
         jaw = self.size * (-1 - 6j + self.jaw_use * posture.jaw * (-2 - 7j))
-        lips, opening = self.size * (11 + 4 * posture.rounding), self.lip_opening(posture)
-        upper, lower = lips + 1j * (6 + 0.15 * opening), lips - 0.2 * opening - 1j * (9 + 0.85 * opening)
+        lips = self.size * (11 + 4 * posture.rounding)
+        opening = self.lip_opening(posture)
+        upper = lips + 1j * (6 + 0.15 * opening)
+        lower = lips - 0.2 * opening - 1j * (9 + 0.85 * opening)
         return self._recorded(np.column_stack([upper, lower, tongue, jaw]) + self.glue)
 
     def palate(self) -> np.ndarray:

@@ -264,7 +264,7 @@ def test_a_truncated_file_is_refused_or_is_the_start_of_the_whole(tmp_path, samp
     (path := tmp_path / f"cut_{name}").write_bytes(data[: int(share * len(data))])
     try:
         part = an.read_track(path, **samples.get(name, {}))
-    except ValueError as error:
+    except an.InputError as error:
         assert str(error).startswith(str(path))
     else:  # a short text file that ends inside its last number looks whole
         np.testing.assert_array_equal(part.positions.flatten()[:-1], whole.positions[: len(part)].flatten()[:-1])
@@ -279,7 +279,7 @@ def test_a_damaged_file_gives_a_track_or_one_line_with_its_name(tmp_path, sample
     (path := tmp_path / f"bad_{name}").write_bytes(data[:at] + noise + data[at + len(noise) :])
     try:
         assert not an.read_track(path, **samples.get(name, {})).positions.isinf().any()
-    except ValueError as error:
+    except an.InputError as error:
         assert str(error).startswith(str(path))
         assert "\n" not in str(error)
 

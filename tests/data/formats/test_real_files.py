@@ -41,7 +41,7 @@ def test_mocha(formats):
 
 def test_hprc(formats):
     struct = scipy.io.loadmat(path := formats / "hprc/F01_B01_S01_R01_N.mat")[path.stem][0]
-    track, waveform, sample_rate, tiers = Source(path).read()
+    track, waveform, sample_rate, tiers, _ = Source(path).read()
     np.testing.assert_array_equal(track.positions, np.stack([e["SIGNAL"][:, [0, 2]] for e in struct[1:]], 1))
     np.testing.assert_array_equal(waveform, struct[0]["SIGNAL"][:, 0])
     assert (track.rate, sample_rate, len(tiers["words"])) == (100, 44100, struct[0]["WORDS"].size)

@@ -13,6 +13,8 @@ VARIANTS = {
     "tabs": CLEAN.replace(",", "\t"),
     "spaces": CLEAN.replace(",,", ",NaN,NaN").replace(",", "  "),
     "byte-order mark": "\ufeff" + CLEAN,
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows-1252": ("Séance\n" + CLEAN).encode("cp1252"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "lower case": CLEAN.lower(),
@@ -34,7 +36,7 @@ VARIANTS = {
 
 @pytest.mark.parametrize("text", VARIANTS.values(), ids=VARIANTS)
 def test_a_table_reads_the_same_however_it_is_saved(tmp_path, text):
-    (path := tmp_path / "prise n° 1.CSV").write_bytes(text.encode())
+    (path := tmp_path / "prise n° 1.CSV").write_bytes(text if isinstance(text, bytes) else text.encode())
     track = an.read_track(path, unit="mm")
     np.testing.assert_array_equal(track.positions, EXPECTED)
     assert (track.markers, track.rate, track.start) == (("UL", "TT"), 100, 0.02)
@@ -43,8 +45,10 @@ def test_a_table_reads_the_same_however_it_is_saved(tmp_path, text):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (CLEAN.encode("utf-16"), "not UTF-8"),
-        (("Séance\n" + CLEAN).encode("cp1252"), "not UTF-8"),
+        (CLEAN.replace("5.5", "5\0"), "null bytes"),
+        ("UL_x;UL_y\n1,500;2\n750;4\n", "'1,500' may have a thousands separator"),
+        ("UL_x,UL_y\n1.500,2\n750,4\n", "'1.500' may have a thousands separator"),
+        (CLEAN + "0.05", "line 5 has 1 cells"),
         (CLEAN.replace("5.5,", ""), "line 3 has 4 cells"),
         (CLEAN.replace("5.5", "5,5,1"), "line 3 has 7 cells"),
         (CLEAN.replace("5.5", "5,5"), "line 3 has 6 cells"),
