@@ -151,7 +151,7 @@ def entry_name(entry: Entry) -> str:
     """What messages call an utterance: its track's file, or its speaker and item."""
     if isinstance(entry, Utterance) or not entry.files:
         return f"{entry.speaker}'s {entry.item}"
-    return f"{entry.files[0]} ({entry.speaker}'s {entry.item})" if entry.is_part else str(entry.files[0])
+    return f"{entry.files[0]} (speaker {entry.speaker}, {entry.item})" if entry.is_part else str(entry.files[0])
 
 
 def fault_line(entry: Entry, error: Exception) -> str:

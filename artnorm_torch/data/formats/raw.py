@@ -21,6 +21,7 @@ class RawTrack:
         values: (frames, columns), NaN where missing.
         sensors: by name, the columns of x, y and perhaps z.
         copies: the sensors that are another version of one, such as TT_raw beside TT. They are read only if asked for.
+        listed: the sensors that are in use even if they stay at zero, as rows were written for them by name.
         is_bare: whether the columns have no names that we know, so that `markers` may give them by number.
         unknown_titles: the titles of a bare matrix's columns, if they may be of anything but positions.
         times: each frame's time in seconds, where the file has that in place of `rate` and `start`.
@@ -37,6 +38,7 @@ class RawTrack:
     values: np.ndarray
     sensors: Mapping[str, Sensor] = field(default_factory=dict)
     copies: Collection[str] = ()
+    listed: Collection[Sensor] = ()
     is_bare: bool = False
     unknown_titles: Sequence[str] = ()
     times: np.ndarray | None = None
@@ -77,7 +79,10 @@ class RawTrack:
     def is_used(self, sensor: Sensor) -> bool:
         """Whether a sensor has any value but zero. Its first value nearly always settles that."""
         columns = list(sensor.values())
-        return abs(self.values.item(0, columns[0])) > 0 or bool((np.abs(self.values[:, columns]) > 0).any())
+        if abs(self.values.item(0, columns[0])) > 0:
+            return True
+        sizes = np.abs(self.values[:, columns])
+        return bool((sizes >= 0 if sensor in self.listed else sizes > 0).any())
 
 
 def evenly_spaced(names: Sequence[str] | int, width: int) -> dict[str, Sensor]:

@@ -87,7 +87,9 @@ class Rows:
             for index, name in enumerate(names)
         }
         first_rows = rows[np.unique(frames, return_index=True)[1]]
-        return replace(self.recording, values=values.reshape(len(values), -1), sensors=sensors), first_rows
+        listed = [sensor for name, sensor in sensors.items() if not re.fullmatch(r"ch\d+", name)]
+        values = values.reshape(len(values), -1)
+        return replace(self.recording, values=values, sensors=sensors, listed=listed), first_rows
 
 
 def read_table(path: Path, of_points: bool = False) -> RawTrack:
