@@ -28,7 +28,7 @@ def named_features(
         100.0
     """
     if name != "mfcc":
-        return PretrainedFeatures(name, 4 if layer is None else layer, sample_rate)
+        return PretrainedFeatures(name, layer, sample_rate, fast=True)
     if layer is not None:
         raise InputError("layer is for pretrained models: MFCCs have none")
     return MFCC(sample_rate, coefficients=20, top_hz=8000)
