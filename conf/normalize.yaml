@@ -3,7 +3,7 @@ defaults:
   - normalize_schema
   - common
   - data: simulated
-  - method: anatomical
+  - method: joint
   - trainer: default
   - logger: tensorboard
   - _self_

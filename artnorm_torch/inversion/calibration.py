@@ -4,20 +4,18 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from artnorm_torch.data.corpus import Utterance
-from artnorm_torch.data.files.audio import as_floats, resample_audio
 from artnorm_torch.data.markers import articulators
-from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError
-from artnorm_torch.functional.devices import device_of, full_precision
+from artnorm_torch.functional.devices import device_of
 from artnorm_torch.functional.metrics import covariance, spread
-from artnorm_torch.functional.padding import checked_lengths, frames_at, inside
 from artnorm_torch.functional.ridge import fill_gaps
 from artnorm_torch.functional.smoothing import smooth_path
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend
 from artnorm_torch.inversion.mimicri import Mimicri
+from artnorm_torch.inversion.tracker import MarkerHead, MarkerTracker, taps
 
 TAP_SECONDS = (-0.12, -0.06, 0.0, 0.06, 0.12)
 PENALTIES = tuple(10 ** (power / 2) for power in range(-8, 5))  # ridge, on inputs of unit mean variance
@@ -25,48 +23,6 @@ FOLDS = 4
 OFFSET_WEIGHT = 0.3  # of an utterance's mean: sensors shift between utterances, and audio cannot explain that
 SUPERVISED_VARIANCE = 0.3
 SAME_SPACE_MM = 8.0  # speakers whose markers lie further apart than this, on average, have not been normalized
-
-
-class MarkerHead(nn.Module):
-    """An affine map from a path, at a few `lags` (frames), to `markers`: `weight` (lags·dims, 2P) and `bias` (2P,)."""
-
-    def __init__(self, markers: Sequence[str], lags: Sequence[int], weight: Tensor, bias: Tensor) -> None:
-        super().__init__()
-        self.markers, self.lags = tuple(markers), tuple(lags)
-        self.weight, self.bias = nn.Parameter(weight), nn.Parameter(bias)
-
-    def arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("markers", "lags", "weight", "bias")}
-
-    def forward(self, paths: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """`paths` (B, T, dims) to positions (B, T, P, 2) in millimetres, NaN in the padding."""
-        lengths = checked_lengths(paths, lengths)
-        with full_precision(paths):
-            positions = _taps(paths, self.lags, lengths) @ self.weight + self.bias
-        return torch.where(inside(paths, lengths)[..., None], positions, torch.nan).unflatten(-1, (-1, 2))
-
-
-class MarkerTracker(nn.Module):
-    """A `frontend` and a `head`: audio to the positions of named markers."""
-
-    def __init__(self, frontend: ArticulatoryFrontend, head: MarkerHead) -> None:
-        super().__init__()
-        self.frontend, self.head = frontend, head
-
-    def arguments(self) -> dict[str, Any]:
-        return {"frontend": self.frontend, "head": self.head}
-
-    def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """`waveforms` (B, samples) to positions (B, T, P, 2) in millimetres, NaN in the padding, and their lengths."""
-        paths, lengths = self.frontend(waveforms, lengths)
-        return self.head(paths, lengths), lengths
-
-    @torch.no_grad()
-    def track(self, waveform: Tensor, sample_rate: int) -> Track:
-        """The track of one `waveform` (samples,) at any `sample_rate`."""
-        waveform = as_floats(torch.as_tensor(waveform)).to(self.head.bias)
-        waveform = resample_audio(waveform, sample_rate, self.frontend.sample_rate)
-        return Track(self(waveform[None])[0][0], self.head.markers, self.frontend.frame_rate)
 
 
 class Example(NamedTuple):
@@ -137,7 +93,7 @@ def calibrate(
     if supervised:
         frontend = ArticulatoryFrontend(frontend.features, _regressed(frontend.mimicri, examples))
     lags = [round(seconds * frontend.frame_rate) for seconds in TAP_SECONDS]
-    examples = [example.mapped(lambda features: _taps(frontend.mimicri(features)[0], lags)) for example in examples]
+    examples = [example.mapped(lambda features: taps(frontend.mimicri(features)[0], lags)) for example in examples]
     weight = _regress(examples)
     bias = torch.cat([positions - inputs @ weight for inputs, positions in examples]).nanmean(0)
     return MarkerTracker(frontend, MarkerHead(markers, lags, weight, bias).eval()).eval()
@@ -181,12 +137,6 @@ def _regress(examples: list[Example]) -> Tensor:
         for x, y in zip(inputs.chunk(FOLDS), positions.chunk(FOLDS), strict=True)
     )
     return weights(gram, cross)[torch.as_tensor(errors).argmin()].to(examples[0].inputs)
-
-
-def _taps(paths: Tensor, lags: Sequence[int], lengths: Tensor | None = None) -> Tensor:
-    """`paths` (B, T, d) at each lag, side by side (B, T, lags·d). Each is held at its ends."""
-    steps, lengths = torch.arange(paths.shape[1], device=paths.device), checked_lengths(paths, lengths)
-    return torch.cat([frames_at(paths, lengths, steps + lag) for lag in lags], -1)
 
 
 def _check_one_space(examples: list[Example], speakers: list[str]) -> None:

@@ -1,4 +1,3 @@
-from .anatomical import AnatomicalTransform as AnatomicalTransform
 from .fitting import fit_normalizer as fit_normalizer
 from .losses import AcousticLoss as AcousticLoss
 from .losses import ArticulatoryLoss as ArticulatoryLoss

@@ -1,0 +1,152 @@
+"""Audio to the positions of named markers: a front end, and a head that names its dimensions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from artnorm_torch.data.files.audio import as_floats, resample_audio
+from artnorm_torch.data.markers import common_name
+from artnorm_torch.data.track import Track
+from artnorm_torch.errors import InputError
+from artnorm_torch.functional.devices import full_precision, widened
+from artnorm_torch.functional.padding import checked_lengths, frames_at, inside
+from artnorm_torch.inversion.frontend import ArticulatoryFrontend
+
+LIP_GIVE_MM = 0.4  # lips are soft, so they stop over about this distance
+# A long recording is tracked in sections, since its features would fill the memory. Both are whole numbers of a
+# pretrained model's pieces and of the smoother's windows, so that the cuts leave no trace.
+SECTION_FRAMES = 9000
+MARGIN_FRAMES = 750
+
+
+class MarkerHead(nn.Module):
+    """Turns paths into markers: an affine map of the path at a few moments, after which the lips cannot overlap.
+
+    Args:
+        markers: the names of the P markers.
+        lags: the moments, in frames from the present one.
+        weight: (lags·dims, 2P).
+        bias: (2P,), in millimetres.
+        closed_lips: the distance in millimetres between the two lip markers when the lips meet. None sets no limit.
+    """
+
+    def __init__(
+        self,
+        markers: Sequence[str],
+        lags: Sequence[int],
+        weight: Tensor,
+        bias: Tensor,
+        closed_lips: float | None = None,
+    ) -> None:
+        super().__init__()
+        self.markers = tuple(markers)
+        self.lags = tuple(lags)
+        self.weight = nn.Parameter(weight)
+        self.bias = nn.Parameter(bias)
+        self.closed_lips = closed_lips
+        self.lips = find_lips(markers)
+        if closed_lips is not None and self.lips is None:
+            raise InputError(f"closed_lips needs an upper and a lower lip among the markers {', '.join(markers)}")
+
+    def arguments(self) -> dict[str, Any]:
+        saved = {name: getattr(self, name) for name in ("markers", "lags", "weight", "bias")}
+        return saved if self.closed_lips is None else saved | {"closed_lips": self.closed_lips}
+
+    def forward(self, paths: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """`paths` (B, T, dims) to positions (B, T, P, 2) in millimetres, NaN in the padding."""
+        lengths = checked_lengths(paths, lengths)
+        with full_precision(paths):
+            weight = widened(self.weight)
+            positions = (taps(paths.to(weight.dtype), self.lags, lengths) @ weight + self.bias).unflatten(-1, (-1, 2))
+        if self.closed_lips is not None and self.lips:
+            positions = stop_lips(positions, self.lips, self.closed_lips)
+        return torch.where(inside(paths, lengths)[..., None, None], positions, torch.nan).to(self.weight.dtype)
+
+
+class MarkerTracker(nn.Module):
+    """Estimates where named markers were from audio alone. `pretrained_tracker` and `calibrate` make one.
+
+    Args:
+        frontend: turns audio into paths.
+        head: turns those into markers.
+
+    Example:
+        >>> corpus = an.load_corpus("simulated", speakers=1, sentences=2)
+        >>> tracker = an.calibrate(an.fit_frontend([u.waveform for u in corpus], 16000, cells=8), corpus)
+        >>> tracker.track(torch.randn(16000), 16000).positions.shape
+        torch.Size([101, 7, 2])
+    """
+
+    def __init__(self, frontend: ArticulatoryFrontend, head: MarkerHead) -> None:
+        super().__init__()
+        self.frontend = frontend
+        self.head = head
+
+    def arguments(self) -> dict[str, Any]:
+        return {"frontend": self.frontend, "head": self.head}
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """Their names."""
+        return self.head.markers
+
+    def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Track a padded batch.
+
+        Args:
+            waveforms: (B, samples) at the front end's `sample_rate`.
+            lengths: (B,) in samples, if they are padded.
+
+        Returns:
+            Positions (B, T, P, 2) in millimetres, NaN in the padding, and their lengths (B,).
+        """
+        paths, lengths = self.frontend(waveforms, lengths)
+        return self.head(paths, lengths), lengths
+
+    @torch.no_grad()
+    def track(self, waveform: Tensor, sample_rate: int) -> Track:
+        """Track one recording, of any length.
+
+        Args:
+            waveform: mono audio (samples,).
+            sample_rate: of the audio, in Hz.
+
+        Returns:
+            The estimated track, at the front end's `frame_rate`.
+        """
+        waveform = as_floats(torch.as_tensor(waveform)).to(self.head.bias.device)
+        if waveform.ndim != 1:
+            raise InputError(f"the waveform must be mono, of shape (samples,), not {tuple(waveform.shape)}")
+        waveform = resample_audio(waveform, sample_rate, self.frontend.sample_rate)
+        hop = round(self.frontend.sample_rate / self.frontend.frame_rate)
+        sections = []
+        for start in range(0, len(waveform) // hop + 1, SECTION_FRAMES):
+            first = max(start - MARGIN_FRAMES, 0)
+            positions = self(waveform[None, first * hop : (start + SECTION_FRAMES + MARGIN_FRAMES) * hop])[0][0]
+            sections.append(positions[start - first :][:SECTION_FRAMES])
+        return Track(widened(torch.cat(sections)), self.markers, self.frontend.frame_rate)
+
+
+def taps(paths: Tensor, lags: Sequence[int], lengths: Tensor | None = None) -> Tensor:
+    """`paths` (B, T, d) at each lag, side by side (B, T, lags·d). Each is held at its ends."""
+    steps = torch.arange(paths.shape[1], device=paths.device)
+    lengths = checked_lengths(paths, lengths)
+    return torch.cat([frames_at(paths, lengths, steps + lag) for lag in lags], -1)
+
+
+def find_lips(markers: Sequence[str]) -> tuple[int, int] | None:
+    """Where the upper and the lower lip are among `markers`, if both are."""
+    names = [common_name(marker) for marker in markers]
+    return (names.index("UL"), names.index("LL")) if {"UL", "LL"} <= set(names) else None
+
+
+def stop_lips(positions: Tensor, lips: tuple[int, int], closed: float) -> Tensor:
+    """`positions` (..., P, 2), with the lower of the `lips` held back to stay `closed` mm or more from the upper."""
+    upper, lower = lips
+    gap = positions[..., lower, :] - positions[..., upper, :]
+    distance = gap.norm(dim=-1, keepdim=True)
+    overlap = LIP_GIVE_MM * nn.functional.softplus((closed - distance) / LIP_GIVE_MM)
+    is_lower = torch.arange(positions.shape[-2], device=positions.device)[:, None] == lower
+    return positions + is_lower * (overlap * gap / distance.clamp(min=1e-6))[..., None, :]
