@@ -4,9 +4,11 @@ from .data.corpus import Speaker as Speaker
 from .data.corpus import Utterance as Utterance
 from .data.formats import read_track as read_track
 from .data.formats import write_track as write_track
+from .data.measures import TractVariables as TractVariables
 from .data.track import Track as Track
 from .errors import InputError as InputError
 from .integrations.built_in import pretrained_tracker as pretrained_tracker
+from .integrations.table import to_table as to_table
 from .inversion import ArticulatoryFrontend as ArticulatoryFrontend
 from .inversion import FrontendStream as FrontendStream
 from .inversion import MarkerTracker as MarkerTracker
@@ -16,6 +18,7 @@ from .inversion import calibrate as calibrate
 from .inversion import fit_frontend as fit_frontend
 from .normalization import AcousticLoss as AcousticLoss
 from .normalization import AffineTransform as AffineTransform
+from .normalization import AnatomicalTransform as AnatomicalTransform
 from .normalization import ArticulatoryLoss as ArticulatoryLoss
 from .normalization import ClassicalProcrustes as ClassicalProcrustes
 from .normalization import ExtendedProcrustes as ExtendedProcrustes

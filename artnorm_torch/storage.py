@@ -18,13 +18,14 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch import features, inversion, normalization
+from artnorm_torch.data import measures
 from artnorm_torch.data.files.disk import reading, writing
 from artnorm_torch.errors import InputError
 from artnorm_torch.functional.construction import build, constructor_arguments
 
 FORMAT_VERSION = 2  # format 1 lacks only constructor arguments that have defaults, so it loads as it is
 METADATA_KEY = "artnorm_torch"
-PACKAGES = (normalization, features, inversion)  # the modules that these export can be saved
+PACKAGES = (normalization, features, inversion, measures)  # the modules that these export can be saved
 PLAIN = (type(None), bool, int, float, str)
 
 ModuleClass = TypeVar("ModuleClass", bound=type[nn.Module])

@@ -3,7 +3,7 @@ defaults:
   - normalize_schema
   - common
   - data: simulated
-  - method: joint
+  - method: anatomical
   - trainer: default
   - logger: tensorboard
   - _self_

@@ -16,6 +16,8 @@ import torch
 
 import artnorm_torch as an
 from artnorm_torch.evaluation.comparison import compare
+from artnorm_torch.evaluation.normalization.emotions import reversed_effects
+from artnorm_torch.evaluation.normalization.traits import planted_traits
 from artnorm_torch.evaluation.normalization.vowels import vowel_accuracy
 
 SCORES = ["error_mm", "judge", "movement"]
@@ -42,7 +44,7 @@ def other_splits(corpus: an.Corpus) -> pd.DataFrame:
     for seed in range(10, 15):
         order = random.Random(seed).sample(corpus.groups, len(corpus.groups))
         shuffled = an.Corpus(replace(u, group=f"{order.index(u.group):03}") for u in corpus)
-        tables[seed] = compare(shuffled, ["extended", "joint"]).groupby("method")[SCORES].mean()
+        tables[seed] = compare(shuffled, ["zscore", "anatomical", "extended", "joint"]).groupby("method")[SCORES].mean()
     return pd.concat(tables).unstack()
 
 
@@ -53,15 +55,32 @@ def three_sentences(corpus: an.Corpus) -> pd.DataFrame:
         for start in range(0, len(corpus.groups), 3):
             chosen = set(corpus.groups[start : start + 3])
             train, test = ({"group": groups} | narrowing for groups in (chosen, set(corpus.groups) - chosen))
-            rows.append(compare(corpus, ["zscore", "joint"], 1, train, test).assign(speech=name))
+            rows.append(compare(corpus, ["zscore", "anatomical", "joint"], 1, train, test).assign(speech=name))
     return pd.concat(rows).groupby(["speech", "method"])[SCORES].mean()
+
+
+def traits(corpus: an.Corpus) -> pd.DataFrame:
+    """What is left of a trait that is planted in one speaker: the worst of the eight."""
+    methods = ("anatomical", "kinematic", "joint")
+    return pd.DataFrame({name: planted_traits(corpus, method=name).max(numeric_only=True) for name in methods}).T
+
+
+def vowels_of_an_unseen_speaker(corpus: an.Corpus) -> pd.DataFrame:
+    """The accuracy of a vowel classifier, with the common space by each method."""
+    methods = ("anatomical", "joint")
+    return pd.DataFrame(
+        {name: vowel_accuracy(corpus, method=name).drop(columns=["speaker", "fold"]).mean() for name in methods}
+    )
+
+
+def emotion_effects(corpus: an.Corpus) -> pd.DataFrame:
+    """How many effects of an emotion that are significant under kinematic each method reverses."""
+    return pd.DataFrame([reversed_effects(corpus, name) for name in ("anatomical", "joint")], ["anatomical", "joint"])
 
 
 if __name__ == "__main__":
     stem, vowels = (an.load_corpus(name, Path(sys.argv[1]) / name) for name in ("stem_e2va", "xrmb_vowels"))
     stem = an.Corpus(stem, stem.speakers)
-    for study in (known_transform, other_splits, three_sentences):
-        print(study.__doc__, study(stem).round(4).to_string(), "", sep="\n", flush=True)
-    print(
-        "Vowel accuracy", vowel_accuracy(vowels).drop(columns=["speaker", "fold"]).mean().round(4).to_string(), sep="\n"
-    )
+    studies = dict.fromkeys((known_transform, other_splits, three_sentences, emotion_effects), stem)
+    for study, corpus in (studies | dict.fromkeys((traits, vowels_of_an_unseen_speaker), vowels)).items():
+        print(study.__doc__, study(corpus).round(4).to_string(), "", sep="\n", flush=True)

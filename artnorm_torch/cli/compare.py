@@ -17,7 +17,29 @@ from artnorm_torch.evaluation.normalization.statistics import SCORES, sex_anova,
 from artnorm_torch.plots.figures import save_figure
 from artnorm_torch.plots.normalization import marker_table, plot_markers, plot_scores
 
-HEADINGS = {"articulatory_improvement": "art. gain", "acoustic_improvement": "ac. gain", "least_movement": "least"}
+# The scores that are printed, in two tables: each one's heading, and how its mean and interval are written.
+MILLIMETRES = "{:.2f} ±{:.2f}"
+PERCENT = "{:.0%} ±{:.0%}"
+FAITHFULNESS = {
+    "marker_mm": ("mm a marker", MILLIMETRES),
+    "error_mm": ("error_mm", MILLIMETRES),
+    "movement": ("movement", "{:.2f} ±{:.2f}"),
+    "from_others": ("made up", "{:.0%}"),
+    "closure_mm": ("closure mm", "{:.1f}"),
+    "above_palate": ("through palate", "{:.1%}"),
+}
+PAPERS_SCORES = {
+    "judge": ("judge", "{:.2f} ±{:.2f}"),
+    "least_movement": ("least movement", "{:.2f} ±{:.2f}"),
+    "articulatory_improvement": ("art. gain", PERCENT),
+    "acoustic_improvement": ("ac. gain", PERCENT),
+}
+LEGEND = """\
+mm a marker: a marker's mean distance from the target's. error_mm: the distance over all markers at once.
+movement: the share of the target's range that is kept; shrinking it lowers both errors for free.
+made up: the share of a marker's movement that is predicted from other markers, not measured. A method with
+any, such as joint, suits conversion and features, but gives false effects in a study of articulation.
+closure mm: how far lip closure is from the target's. through palate: frames with the tongue over 1 mm above it."""
 
 
 def run(settings: dict[str, Any], folder: Path) -> None:
@@ -39,7 +61,8 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     save_figure(plot_markers(results), folder / "markers.png")
 
     pairs = results.drop_duplicates(["source", "target"])
-    print(f"{len(pairs)} ordered pairs, on unseen groups: mean ±95% interval\n{_table(summary)}")
+    print(f"{len(pairs)} ordered pairs, on unseen groups: mean ±95% interval\n{_table(summary, FAITHFULNESS)}")
+    print(f"\n{LEGEND}\n\n{_table(summary, PAPERS_SCORES)}")
     for score in ("movement", "speed_r"):
         table = marker_table(results, score).dropna(how="all").rename_axis(None)
         print(f"\nEach marker's {SCORES[score]}\n{table.to_string(float_format='{:.2f}'.format, na_rep='-')}")
@@ -63,9 +86,9 @@ def _device(trainer: dict[str, Any]) -> torch.device:
     return choose_device(f"{device.type}:{devices[0]}") if isinstance(devices, list) else device
 
 
-def _table(summary: pd.DataFrame) -> str:
+def _table(summary: pd.DataFrame, scores: dict[str, tuple[str, str]]) -> str:
     columns = {"method": summary["method"].tolist()}
-    for score in (score for score in SCORES if score in summary and score != "speed_r"):
-        shape = "{:.0%} ±{:.0%}" if score.endswith("improvement") else "{:.2f} ±{:.2f}"
-        columns[HEADINGS.get(score, score)] = list(map(shape.format, summary[score], summary[f"{score}_ci"]))
+    for score, (heading, shape) in scores.items():
+        if score in summary:
+            columns[heading] = list(map(shape.format, summary[score], summary[f"{score}_ci"]))
     return pd.DataFrame(columns).to_string(index=False)

@@ -5,17 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from torch import nn
 
 from artnorm_torch.cli.parts import build_training, factory
 from artnorm_torch.data.corpora.loading import load_corpus
 from artnorm_torch.data.corpus import Corpus
 from artnorm_torch.data.files.disk import writing
+from artnorm_torch.data.files.tables import write_table
 from artnorm_torch.errors import InputError
 from artnorm_torch.evaluation.inspection import describe_pairing
 from artnorm_torch.normalization.fitting import Fit, prepare_normalizer
 from artnorm_torch.normalization.methods import METHODS, Method, find_method
-from artnorm_torch.normalization.normalizer import Normalizer
+from artnorm_torch.normalization.report import report_rows
 from artnorm_torch.normalization.space import SpeakerSpace, prepare_speaker_space
 from artnorm_torch.plots.figures import save_figure
 from artnorm_torch.plots.normalization import plot_normalizer, plot_space
@@ -56,7 +58,9 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     with writing(folder / "summary.json") as partial:
         summaries = {fit.normalizer.source: fit.normalizer.summary for fit in fits}
         partial.write_text(json.dumps(summaries, indent=2, ensure_ascii=False), "utf-8")
-    print(*(_described(fit.normalizer) for fit in fits), f"Saved {folder / MODEL}", sep="\n")
+    rows = [row for speaker, summary in summaries.items() for row in report_rows(speaker, summary)]
+    write_table(pd.DataFrame(rows), folder / "report.csv")
+    print(*(fit.normalizer.report() for fit in fits), f"Saved {folder / MODEL}", sep="\n\n")
 
 
 def build_method(name: str | None, transform: Any, objective: Any, optimizer: Any) -> Method:
@@ -86,14 +90,3 @@ def _join_space(path: str, corpus: Corpus, speaker: str, method: Method | None) 
     fit = space.prepare_newcomer(corpus, speaker, method)
     space.normalizers.append(fit.normalizer)
     return space, [fit]
-
-
-def _described(normalizer: Normalizer) -> str:
-    summary = normalizer.summary
-    lines = [
-        f"{normalizer.source} to {normalizer.target} by {normalizer.method}, on {', '.join(normalizer.markers)}",
-        f"  pairing: {summary['pairing']}",
-    ]
-    for side in ("source", "target"):
-        lines.append(f"  {side}: " + ", ".join(f"{n} {what.replace('_', ' ')}" for what, n in summary[side].items()))
-    return "\n".join(lines)

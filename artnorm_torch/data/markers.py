@@ -1,7 +1,7 @@
 """What marker names mean, and the names that speakers of different corpora have in common."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from artnorm_torch.data.track import Track
@@ -17,6 +17,7 @@ ALIASES = {
     "TR": ("T4", "TD", "tongue back", "tongue rear", "tongue root", "tongue dorsum"),
 }
 ABBREVIATION = re.compile(r"[UL]L|T[TBMDR1-4]|JAWL?|JW|MN[IM]|ML|[UL]I|BN|V|REF\d*", re.IGNORECASE)
+TONGUE = re.compile(r"t[tbmdr]|tbl|t[1-9]|tongue(?!.*(left|right|lateral|side)).*")  # on the midline
 REFERENCE = re.compile(
     r"^ref|^(ui|bn)$|(?<![a-z])(ref|reference|head|nose|nasion|ear|mastoid|upper.?incisor)(?![a-z])", re.IGNORECASE
 )
@@ -52,6 +53,24 @@ def common_name(marker: str, overrides: Mapping[str, str] | None = None) -> str:
         for alias in (name, *aliases)
     }
     return (table | {_bare(old): new for old, new in overrides.items()}).get(_bare(marker), marker)
+
+
+def find_marker(markers: Sequence[str], name: str) -> int | None:
+    """The index of the marker whose common name is `name`, if there is one.
+
+    >>> find_marker(["lower lip", "MNI"], "JAW")
+    1
+    """
+    return next((index for index, marker in enumerate(markers) if common_name(marker) == name), None)
+
+
+def tongue_markers(markers: Sequence[str]) -> list[int]:
+    """The indices of the markers whose names say that they are on the tongue's midline.
+
+    >>> tongue_markers(["UL", "T1", "Tongue back", "tongue left", "ch5"])
+    [1, 2]
+    """
+    return [index for index, marker in enumerate(markers) if TONGUE.fullmatch(_bare(marker))]
 
 
 def with_common_names(track: Track, overrides: Mapping[str, str] | None = None) -> Track:

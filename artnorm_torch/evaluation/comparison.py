@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from artnorm_torch.data.corpus import Corpus, Entry
+from artnorm_torch.data.corpus import Corpus, Entry, Speaker
 from artnorm_torch.errors import InputError, check_known
 from artnorm_torch.evaluation.normalization.judge import Judge
 from artnorm_torch.evaluation.normalization.scores import Scorer
@@ -86,7 +87,7 @@ def compare(
             if seconds is not None:
                 training = _first_seconds(training, seconds, take)
             judge = cache(Judge)
-            for fit_pair, test_pair in _pairs(list(corpus.speakers), training, testing, take, shared_text):
+            for fit_pair, test_pair in _pairs(corpus.speakers, training, testing, take, shared_text):
                 audible = bool(fit_pair.target.audible.any())
                 models = (fit_pair.target.synthesizer(settings), judge(fit_pair.target)) if audible else (None, None)
                 rows += _rows(fit_pair, Scorer(test_pair, *models), methods, settings, device)
@@ -109,11 +110,12 @@ def _rows(
     for method in methods:
         if method == CONSTANT:
             name = CONSTANT
-            scores = scorer(partial(_constant, pair.target.positions.nanmean(0)))
+            scores = scorer(partial(_constant, pair.target.positions.nanmean(0))) | {"from_others": 0.0}
         else:
             normalizer = Fit(pair, method, options).to(device).run().cpu()
             name = normalizer.method
-            scores = scorer(normalizer)
+            borrowed = fmean(marker["from_others"] for marker in normalizer.summary["markers"].values())
+            scores = scorer(normalizer) | {"from_others": borrowed}
         yield {
             "source": pair.source.speaker,
             "target": pair.target.speaker,
@@ -131,7 +133,11 @@ def _constant(posture: Tensor, positions: Tensor) -> Tensor:
 
 
 def _pairs(
-    speakers: list[str], training: list[Entry], testing: list[Entry], take: Callable[[Entry], Take], shared_text: bool
+    speakers: Mapping[str, Speaker],
+    training: list[Entry],
+    testing: list[Entry],
+    take: Callable[[Entry], Take],
+    shared_text: bool,
 ) -> Iterator[tuple[SpeakerPair, SpeakerPair]]:
     """The training and the test pair for each ordered pair of speakers. Two speakers are aligned once, not twice."""
     groups = sorted({str(entry.group) for entry in training})
@@ -145,8 +151,9 @@ def _pairs(
             raise InputError(
                 f"{speaker} has nothing to {'test' if own else 'train'} on in one fold; it needs more groups"
             )
-        fitted = Frames.join(speaker, map(take, own))
-        return fitted, Frames.join(speaker, map(take, unseen), training=fitted)
+        trace = speakers[speaker].palate
+        fitted = Frames.join(speaker, map(take, own), palate_trace=trace)
+        return fitted, Frames.join(speaker, map(take, unseen), training=fitted, palate_trace=trace)
 
     for first, second in itertools.combinations(speakers, 2):
         fit_pair, test_pair = map(SpeakerPair, frames(first, 0), frames(second, len(halves) - 1))

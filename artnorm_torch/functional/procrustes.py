@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def turn(points: Tensor, gain: Tensor) -> Tensor:
-    """Rotate and scale `points` (..., 2) by `gain` (2,), the real and imaginary parts of a complex number."""
+    """Rotate and scale `points` (..., 2) by `gain` (2, ...), the real and imaginary parts of a complex number."""
     x, y = points.unbind(-1)
     return torch.stack([gain[0] * x - gain[1] * y, gain[1] * x + gain[0] * y], -1)
 

@@ -1,3 +1,4 @@
+from .anatomical import AnatomicalTransform as AnatomicalTransform
 from .fitting import fit_normalizer as fit_normalizer
 from .losses import AcousticLoss as AcousticLoss
 from .losses import ArticulatoryLoss as ArticulatoryLoss

@@ -104,11 +104,11 @@ class Fit(nn.Module):
     @fitting()
     @torch.no_grad()
     def finish(self) -> Normalizer:
-        """Go back to the best step, if any was validated, and note where the output lies. Returns the normalizer."""
+        """Go back to the best step, if any was validated, and measure what the map does. Returns the normalizer."""
         if self.best["state"] is not None:
             self.normalizer.transform.load_state_dict(self.best["state"])
             self.normalizer.summary["validation"] = {"best_step": self.best["step"], "loss": self.best["loss"]}
-        self.normalizer.measure(self.pair.source.positions)
+        self.normalizer.measure(self.pair.source.positions, report=True)
         if not self.normalizer.outputs.mean.isfinite().all():
             raise self._diverged()
         return self.normalizer
@@ -127,11 +127,12 @@ class Fit(nn.Module):
     def _start(self) -> Normalizer:
         """The transform at its closed form, if it has one, with the names and the counts of what it is fitted on."""
         pair = self.pair
+        notes = None
         with _seeded(self.options.seed, torch.device("cpu")):
             transform: Any = build(self.method.transform, len(pair.source.markers))
             if self.method.start:
                 with torch.no_grad():
-                    self.method.start(transform, pair, self.options)
+                    notes = self.method.start(transform, pair, self.options)
             elif hasattr(transform, "fit"):
                 source, target = pair.positions(pair.sample)
                 with torch.no_grad():
@@ -145,9 +146,11 @@ class Fit(nn.Module):
             "pairing": pair.pairing.kind if self.method.paired else "none needed",
             "source": pair.source.summary(),
             "target": pair.target.summary(),
+            **(notes or {}),
         }
         name = self.method.name or type(transform).__name__
         normalizer = Normalizer(transform, pair.source.markers, pair.source.speaker, pair.target.speaker, name, summary)
+        normalizer.palate = None if pair.target.palate is None else pair.target.palate.clone()
         return normalizer.eval().measure(pair.source.positions)
 
     def _trainable(self) -> list[nn.Parameter]:
@@ -250,7 +253,7 @@ def fit_normalizer(
         corpus: holds both speakers' utterances.
         source: the speaker whose positions the map takes.
         target: the speaker whose mouth it puts them in.
-        method: shift, zscore, classical, extended, synthesis, kinematic or joint; or your own `Method`.
+        method: anatomical, joint, kinematic, classical, extended, synthesis, zscore or shift; or your own `Method`.
         device: where the fit is stepped, and the result lies.
         options: the fields of `Options`, such as `steps` and `holdout`.
 

@@ -12,12 +12,14 @@ from torch import Tensor
 from artnorm_torch.checks.mistracks import find_mistracks
 from artnorm_torch.data.corpus import Corpus, Utterance
 from artnorm_torch.data.markers import articulators
+from artnorm_torch.data.measures import as_outline, estimate_palate, lip_closure
 from artnorm_torch.data.splits import hold_out
 from artnorm_torch.data.track import CLOCK_TOLERANCE, Track
 from artnorm_torch.errors import InputError
 from artnorm_torch.features.spectra import MFCC
 from artnorm_torch.functional.gaps import completed
 from artnorm_torch.functional.metrics import spread
+from artnorm_torch.functional.outlines import height_at
 from artnorm_torch.normalization.options import Options
 from artnorm_torch.normalization.synthesizer import SoftKNNSynthesizer
 
@@ -79,6 +81,8 @@ class Frames:
         mfccs: (N, 13), NaN where there is no audio.
         mistracks: (N, P), the samples that were taken out as wild.
         training: for held-out frames, the speaker's training frames, whose statistics they borrow.
+        palate_trace: the palate's outline (M, 2), where it is known.
+        known_closure: the lip aperture with the lips shut, where it is not to be taken from `positions`.
     """
 
     speaker: str
@@ -88,17 +92,25 @@ class Frames:
     spans: tuple[Span, ...]
     mistracks: Tensor
     training: "Frames | None" = None
+    palate_trace: Tensor | None = None
+    known_closure: float | None = None
     _selections: dict[tuple[str, ...], "Frames"] = field(default_factory=dict, init=False, repr=False)
     _synthesizers: dict[Options, SoftKNNSynthesizer] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def read(cls, corpus: Corpus, speaker: str, training: "Frames | None" = None) -> "Frames":
         """All of one speaker's utterances."""
-        return cls.join(speaker, map(read_take, corpus.select(speaker=speaker)), training)
+        takes = map(read_take, corpus.select(speaker=speaker))
+        return cls.join(speaker, takes, training, palate_trace=corpus.speakers[speaker].palate)
 
     @classmethod
     def join(
-        cls, speaker: str, takes: Iterable[Take], training: "Frames | None" = None, keep: tuple[str, ...] = ()
+        cls,
+        speaker: str,
+        takes: Iterable[Take],
+        training: "Frames | None" = None,
+        keep: tuple[str, ...] = (),
+        palate_trace: Tensor | None = None,
     ) -> "Frames":
         """Match the takes' markers by name.
 
@@ -121,7 +133,7 @@ class Frames:
         mistracks = find_mistracks(positions, training.positions if training else None)
         positions[mistracks] = torch.nan
         mfccs = torch.cat([take.mfccs for take in takes])
-        frames = cls(speaker, names, positions, mfccs, tuple(spans), mistracks, training)
+        frames = cls(speaker, names, positions, mfccs, tuple(spans), mistracks, training, palate_trace)
         tracked = ~positions.isnan().all(0).all(-1)
         return frames if keep else frames.select([name for name, kept in zip(names, tracked, strict=True) if kept])
 
@@ -152,6 +164,29 @@ class Frames:
         built = self._synthesizers[options]
         # A module of its own, so that one fit can move it to another device or precision.
         return SoftKNNSynthesizer(built.units, built.features, options.neighbours)
+
+    @cached_property
+    def palate(self) -> Tensor | None:
+        """The palate (M, 2) from back to front: the trace, or else an estimate from the tongue's highest points."""
+        if self.palate_trace is None:
+            return estimate_palate(self.positions, self.markers)
+        return as_outline(self.palate_trace).detach().cpu().float()
+
+    @cached_property
+    def ceiling(self) -> Tensor | None:
+        """What the tongue stays under: the palate and, where a trace ends before the tongue does, the estimate too."""
+        estimate = None if self.palate_trace is None else estimate_palate(self.positions, self.markers)
+        if self.palate is None or estimate is None:
+            return self.palate
+        estimate[:, 1] = estimate[:, 1].maximum(height_at(self.palate, estimate[:, 0]))
+        behind = estimate[estimate[:, 0] < self.palate[0, 0] - 1]
+        ahead = estimate[estimate[:, 0] > self.palate[-1, 0] + 1]
+        return torch.cat([behind, self.palate, ahead])
+
+    @cached_property
+    def closure(self) -> float | None:
+        """The lip aperture with the lips shut, in millimetres. None without both lips."""
+        return self.known_closure or lip_closure(self.positions, self.markers)
 
     @cached_property
     def span_numbers(self) -> Tensor:

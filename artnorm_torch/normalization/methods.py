@@ -10,6 +10,7 @@ from torch import nn
 
 from artnorm_torch.errors import InputError, check_known
 from artnorm_torch.normalization import starts
+from artnorm_torch.normalization.anatomical import AnatomicalTransform, match_anatomy
 from artnorm_torch.normalization.objectives import OBJECTIVES, Loss
 from artnorm_torch.normalization.options import Options
 from artnorm_torch.normalization.pairing import SpeakerPair
@@ -28,7 +29,8 @@ class Method:
             None keeps the closed form as it is.
         optimizer: is called with the parameters. None is L-BFGS, which sees all frames at once; others get minibatches.
         name: what reports call it. By default, the name of the transform's class.
-        start: sets the transform's parameters from a whole pair of speakers, in place of its own `fit`.
+        start: sets the transform's parameters from a whole pair of speakers, in place of its own `fit`. What it
+            returns, if anything, joins the normalizer's `summary`.
         tolerance: L-BFGS stops once a step gains less than this share of the loss.
         precisions: L-BFGS runs in each in turn. The transform must accept positions in all of them.
         paired: whether it needs the two speakers' frames to be paired.
@@ -46,7 +48,7 @@ class Method:
     optimizer: Callable[[Iterable[nn.Parameter]], torch.optim.Optimizer] | None = None
     _: KW_ONLY
     name: str | None = None
-    start: Callable[[Any, SpeakerPair, Options], None] | None = None
+    start: Callable[[Any, SpeakerPair, Options], dict[str, Any] | None] | None = None
     tolerance: float = 1e-5
     precisions: tuple[torch.dtype, ...] = (torch.float32,)
     paired: bool = True
@@ -84,6 +86,7 @@ METHODS = {
             precisions=(torch.float32, torch.float64),
         ),
         Method(ExtendedProcrustes, None, name="kinematic", start=starts.match_range),
+        Method(AnatomicalTransform, None, name="anatomical", start=match_anatomy),
         Method(AffineTransform, "joint", name="joint", start=starts.robust_regression, tolerance=3e-4),
     )
 }

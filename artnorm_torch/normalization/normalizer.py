@@ -12,6 +12,7 @@ from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError
 from artnorm_torch.functional.gaps import across_gaps, completed
 from artnorm_torch.functional.metrics import covariance
+from artnorm_torch.normalization.report import measure_map, report_text
 
 MEASURED_FRAMES = 20_000
 
@@ -47,15 +48,18 @@ class Normalizer(nn.Module):
         source: the speaker whose positions it takes.
         target: the speaker whose mouth it puts them in.
         method: the name of the method that fitted it.
-        summary: what it was fitted on: how frames were paired, and how many samples were missing or mistracked.
+        summary: what it was fitted on and what it does, which `report` puts in words.
         inputs: where the positions that it was fitted on lay. Without it, the transform gets the gaps as they are.
         outputs: where it put them.
+        palate: the target's (N, 2), traced or estimated from the tongue.
 
     Example:
         >>> normalizer = an.Normalizer(an.ClassicalProcrustes(scale=2), ["TT"], "Ann", "Bo", "by hand")
         >>> normalizer(torch.tensor([[1.0, 3.0]])).tolist()
         [[2.0, 6.0]]
     """
+
+    palate: Tensor | None
 
     def __init__(
         self,
@@ -67,6 +71,7 @@ class Normalizer(nn.Module):
         summary: dict[str, Any] | None = None,
         inputs: MarkerCloud | None = None,
         outputs: MarkerCloud | None = None,
+        palate: Tensor | None = None,
     ) -> None:
         super().__init__()
         self.transform: Any = transform
@@ -77,9 +82,10 @@ class Normalizer(nn.Module):
         self.summary = summary or {}
         self.inputs: Any = inputs
         self.outputs: Any = outputs
+        self.register_buffer("palate", palate)
 
     def arguments(self) -> dict[str, Any]:
-        names = ("transform", "markers", "source", "target", "method", "summary", "inputs", "outputs")
+        names = ("transform", "markers", "source", "target", "method", "summary", "inputs", "outputs", "palate")
         return {name: getattr(self, name) for name in names}
 
     def extra_repr(self) -> str:
@@ -124,13 +130,17 @@ class Normalizer(nn.Module):
         if not hasattr(self.transform, "map_palate"):
             raise InputError(
                 f"{self.method} moves each marker in its own way, so it is not defined at other points such as a "
-                "palate; use the target's own palate, or the classical method"
+                "palate; use the target's own palate, or the method anatomical or classical"
             )
         return self.transform.map_palate(outline)
 
+    def report(self) -> str:
+        """Returns text that says what it was fitted on, its angle and gains, and what each marker takes from others."""
+        return report_text(f"{self.source} to {self.target} by {self.method}", self.summary)
+
     @torch.no_grad()
-    def measure(self, positions: Tensor) -> Self:
-        """Set `inputs` and `outputs` from the source's `positions` (N, P, 2). Returns itself."""
+    def measure(self, positions: Tensor, report: bool = False) -> Self:
+        """Set `inputs` and `outputs`, and the `report`'s figures, from the source's `positions`. Returns itself."""
         positions = self._as_own(completed(positions[:: len(positions) // MEASURED_FRAMES + 1]).nan_to_num())
         output = self.transform(positions)
         if output.shape != positions.shape:
@@ -140,6 +150,8 @@ class Normalizer(nn.Module):
             )
         self.inputs = MarkerCloud.of(positions)
         self.outputs = MarkerCloud.of(output)
+        if report:
+            self.summary |= measure_map(self.transform, positions, self.markers)
         return self
 
     def _as_own(self, positions: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from artnorm_torch.errors import InputError, check_known
 
-DEFAULT_METHOD = "joint"
+DEFAULT_METHOD = "anatomical"
 # A ridge trades noise for systematic differences between speakers, and removing those is what a space is for.
 SPACE_DEFAULTS = {"movement": 1.0, "ridge_factor": 0.1}
 MAY_BE_ZERO = ("acoustic_weight", "holdout", "seed")
@@ -24,8 +24,9 @@ class Options:
         acoustic_weight: joint: the acoustic loss's share, from 0 to 1.
         ridge: joint: strength of the regularization. None chooses it by cross-validation over the groups.
         ridge_factor: joint: multiplies the strength that cross-validation chooses.
-        movement: joint: the least share of the target's range of movement that the output keeps. A fit on few
-            utterances keeps somewhat more.
+        movement: anatomical, joint: the share of the target's range of movement that the output keeps, as far as
+            anatomical's gains allow. joint keeps at least this, and somewhat more from few utterances.
+        rotate: anatomical: False fixes the rotation at 0, for speakers who already share a bite plane.
         scale: kinematic: a fixed scale, such as 1. None matches the speakers' ranges.
         neighbours: synthesizer: use only this many nearest units. None uses all.
         max_units: synthesizer: it has a unit for every ten frames, up to this many.
@@ -40,13 +41,14 @@ class Options:
     ridge: float | None = None
     ridge_factor: float = 1.0
     movement: float = 0.93
+    rotate: bool = True
     scale: float | None = None
     neighbours: int | None = None
     max_units: int = 2000
 
     def __post_init__(self) -> None:
         for field in fields(Options):
-            _check_number(field.name, getattr(self, field.name), get_args(field.type) or (field.type,))
+            _check_value(field.name, getattr(self, field.name), get_args(field.type) or (field.type,))
         if self.acoustic_weight > 1:
             raise InputError(f"acoustic_weight must lie between 0 and 1, not {self.acoustic_weight}")
         if self.patience and not self.holdout:
@@ -59,8 +61,12 @@ def read_options(options: dict[str, Any]) -> Options:
     return Options(**options)
 
 
-def _check_number(name: str, value: Any, types: tuple[Any, ...]) -> None:
+def _check_value(name: str, value: Any, types: tuple[Any, ...]) -> None:
     if value is None and type(None) in types:
+        return
+    if bool in types:
+        if not isinstance(value, bool):
+            raise InputError(f"{name} must be True or False, not {value!r}")
         return
     if not isinstance(value, int | float):
         raise InputError(f"{name} must be a number, not {value!r}")

@@ -1,13 +1,14 @@
 """Any number of speakers in one common space."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from artnorm_torch.data.corpus import Corpus
+from artnorm_torch.data.measures import estimate_palate
 from artnorm_torch.errors import InputError
 from artnorm_torch.functional.devices import fitting
 from artnorm_torch.normalization.fitting import Fit
@@ -33,6 +34,8 @@ class SpeakerSpace(nn.Module):
         mfccs: the average speaker's (N, 13).
         spans: where each item lies among those frames.
         options: those that it was fitted with.
+        mean_palate: the speakers' mean palate (M, 2) in the space.
+        closure: their mean lip aperture with the lips shut.
 
     Example:
         >>> space = an.fit_speaker_space(an.load_corpus("simulated", speakers=2, sentences=2))
@@ -44,6 +47,7 @@ class SpeakerSpace(nn.Module):
 
     positions: Tensor
     mfccs: Tensor
+    mean_palate: Tensor | None
 
     def __init__(
         self,
@@ -53,6 +57,8 @@ class SpeakerSpace(nn.Module):
         mfccs: Tensor,
         spans: Sequence[Sequence[Any]],
         options: dict[str, Any],
+        mean_palate: Tensor | None = None,
+        closure: float | None = None,
     ) -> None:
         super().__init__()
         self.normalizers = nn.ModuleList(normalizers)
@@ -62,15 +68,22 @@ class SpeakerSpace(nn.Module):
         self.method: Method | None = METHODS.get(normalizers[0].method)  # a user's own is not saved
         self.register_buffer("positions", positions)
         self.register_buffer("mfccs", mfccs)
+        self.register_buffer("mean_palate", mean_palate)
+        self.closure = closure
 
     def arguments(self) -> dict[str, Any]:
-        names = ("markers", "positions", "mfccs", "spans", "options")
+        names = ("markers", "positions", "mfccs", "spans", "options", "mean_palate", "closure")
         return {"normalizers": list(self.normalizers)} | {name: getattr(self, name) for name in names}
 
     @property
     def speakers(self) -> tuple[str, ...]:
         """Their names."""
         return tuple(str(normalizer.source) for normalizer in self.normalizers)
+
+    @property
+    def palate(self) -> Tensor | None:
+        """The space's palate (M, 2), from back to front. None if no marker is named as the tongue's."""
+        return estimate_palate(self.positions, self.markers) if self.mean_palate is None else self.mean_palate
 
     def __getitem__(self, speaker: str) -> Normalizer:
         if speaker not in self.speakers:
@@ -89,6 +102,10 @@ class SpeakerSpace(nn.Module):
     def inverse(self, positions: Tensor, speakers: Sequence[str]) -> Tensor:
         """Undo `forward`: from the common space back to each speaker's own. Returns the same shape."""
         return self._map_each(positions, speakers, inverse=True)
+
+    def report(self) -> str:
+        """Returns the `report` of each speaker's normalizer, as one text."""
+        return "\n\n".join(self[speaker].report() for speaker in self.speakers)
 
     @fitting()
     def add(self, corpus: Corpus, speaker: str, method: str | Method | None = None) -> Self:
@@ -113,12 +130,16 @@ class SpeakerSpace(nn.Module):
         if method is None:
             raise InputError(f"this space was fitted by your own method, {self.normalizers[0].method}: give it again")
         options = read_options(self.options)
-        positions = self.positions.cpu().float()
-        no_mistracks = torch.zeros(positions.shape[:2], dtype=torch.bool)
-        average = Frames(COMMON, self.markers, positions, self.mfccs.cpu().float(), self.spans, no_mistracks)
+        average = self._average()
         training, held_out = read_speakers(corpus, [speaker], options.holdout)
         pair = SpeakerPair(training[speaker], average)
         return Fit(pair, method, options, SpeakerPair(held_out[speaker], average, training=pair) if held_out else None)
+
+    def _average(self) -> Frames:
+        positions = self.positions.cpu().float()
+        no_mistracks = torch.zeros(positions.shape[:2], dtype=torch.bool)
+        frames = Frames(COMMON, self.markers, positions, self.mfccs.cpu().float(), self.spans, no_mistracks)
+        return replace(frames, palate_trace=self.mean_palate, known_closure=self.closure)
 
     def _map_each(self, positions: Tensor, speakers: Sequence[str], inverse: bool) -> Tensor:
         if positions.ndim < 3 or len(positions) != len(speakers) or positions.shape[-2:] != (len(self.markers), 2):
@@ -154,11 +175,13 @@ def prepare_speaker_space(
     for frames in training.values():
         check_orientation(SpeakerPair(frames, fullest))
 
-    average, pairs = pair_with_average(list(training.values()))
-    validations = pair_with_average(list(held_out.values()), pairs)[1] if held_out else [None] * len(pairs)
+    average, pairs = pair_with_average(list(training.values()), settings)
+    validations = pair_with_average(list(held_out.values()), settings, pairs)[1] if held_out else [None] * len(pairs)
     fits = [Fit(pair, method, settings, validation) for pair, validation in zip(pairs, validations, strict=True)]
     stored = average.markers, average.positions, average.mfccs, average.spans
-    space = SpeakerSpace([fit.normalizer for fit in fits], *stored, asdict(settings))
+    space = SpeakerSpace(
+        [fit.normalizer for fit in fits], *stored, asdict(settings), average.palate_trace, average.known_closure
+    )
     space.method = method
     return space, fits
 

@@ -6,15 +6,20 @@ Each speaker is aligned to it and not to every other, so the cost is linear in t
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 
 import torch
 from torch import Tensor
 
+from artnorm_torch.data.measures import as_outline
 from artnorm_torch.data.track import Track
 from artnorm_torch.functional.gaps import completed
 from artnorm_torch.functional.metrics import covariance, spread, variance
+from artnorm_torch.functional.outlines import mean_outline
 from artnorm_torch.functional.procrustes import procrustes, turn
+from artnorm_torch.normalization.anatomical import AnatomicalTransform, match_linear_part
 from artnorm_torch.normalization.frames import FRAME_RATE, Frames, Span, Take
+from artnorm_torch.normalization.options import Options
 from artnorm_torch.normalization.pairing import CONTEXT, Pairing, SpeakerPair, pair_by_sound
 
 COMMON = "common"
@@ -25,7 +30,7 @@ TURNING_ROUNDS = 10
 
 
 def pair_with_average(
-    speakers: Sequence[Frames], training: Sequence[SpeakerPair] | None = None
+    speakers: Sequence[Frames], options: Options, training: Sequence[SpeakerPair] | None = None
 ) -> tuple[Frames, list[SpeakerPair]]:
     """The average of the standardized speakers, as it may be stored, and each of them paired with the whole of it.
 
@@ -33,19 +38,22 @@ def pair_with_average(
     For held-out frames, `training` is what this gave for the same speakers' training frames.
     """
     markers = tuple(dict.fromkeys(name for frames in speakers for name in frames.markers))
-    standardized, scatter = _standardized(speakers, markers)
+    standardized, scatter = _standardized(speakers, markers, options.rotate)
     typical = _typical_utterances(speakers, standardized, markers)
     speaker_counts = Counter(item for frames in speakers for item in {span.item for span in frames.spans})
     pairings = [_paired(frames, typical, speaker_counts) for frames in speakers]
     average, shared = _averaged(speakers, standardized, pairings, typical, scatter)
+    pairings = [_on_shared_frames(pairing, shared) for pairing in pairings]
+    if not training:
+        average = _with_anatomy(average, speakers, pairings, options)
     pairs = [
-        SpeakerPair(frames, average, _on_shared_frames(pairing, shared), training[index] if training else None)
+        SpeakerPair(frames, average, pairing, training[index] if training else None)
         for index, (frames, pairing) in enumerate(zip(speakers, pairings, strict=True))
     ]
     return _without_own_speech(average, speaker_counts), pairs
 
 
-def _standardized(speakers: Sequence[Frames], markers: Sequence[str]) -> tuple[list[Tensor], Tensor]:
+def _standardized(speakers: Sequence[Frames], markers: Sequence[str], rotate: bool) -> tuple[list[Tensor], Tensor]:
     """Everyone's positions, turned and scaled to the mean posture and range, and the mean covariance (2P, 2P)."""
 
     def matched(frames: Frames) -> Tensor:
@@ -53,7 +61,7 @@ def _standardized(speakers: Sequence[Frames], markers: Sequence[str]) -> tuple[l
 
     usual = [matched(frames.training or frames) for frames in speakers]
     postures = torch.stack([positions.nanmean(0) for positions in usual])
-    mean_posture, rotations = _mean_posture(postures)
+    mean_posture, rotations = _mean_posture(postures, rotate)
     turned = [turn(usual[index] - postures[index], rotations[index]) for index in range(len(speakers))]
     mean_deviation = torch.stack([variance(positions).sqrt() for positions in turned]).nanmean(0)
     gains = [mean_deviation / spread(positions) for positions in turned]
@@ -67,7 +75,7 @@ def _standardized(speakers: Sequence[Frames], markers: Sequence[str]) -> tuple[l
     return standardized, torch.stack(scatters).sum(0) / owners.outer(owners)
 
 
-def _mean_posture(postures: Tensor) -> tuple[Tensor, list[Tensor]]:
+def _mean_posture(postures: Tensor, rotate: bool) -> tuple[Tensor, list[Tensor]]:
     """The mean (P, 2) of the speakers' `postures` (S, P, 2), and each one's rotation to it, as a unit gain (2,).
 
     This is generalized Procrustes analysis. It turns the postures only once their origins agree.
@@ -76,7 +84,7 @@ def _mean_posture(postures: Tensor) -> tuple[Tensor, list[Tensor]]:
     rotations = [torch.tensor([1.0, 0.0])] * len(postures)
     mean = postures.nanmean(0)
     for number in range(SHIFTING_ROUNDS + TURNING_ROUNDS):
-        if number >= SHIFTING_ROUNDS:
+        if rotate and number >= SHIFTING_ROUNDS:
             gains = [procrustes(own[None, has], mean[None, has])[0] for own, has in zip(postures, known, strict=True)]
             rotations = [gain / gain.norm() for gain in gains]
         turned = torch.stack([turn(own, rotation) for own, rotation in zip(postures, rotations, strict=True)])
@@ -141,6 +149,20 @@ def _averaged(
     if shared.any():
         positions[shared] = _with_covariance(positions[shared], scatter)
     return replace(typical, positions=positions, mfccs=mfccs), shared
+
+
+@torch.no_grad()
+def _with_anatomy(average: Frames, speakers: Sequence[Frames], pairings: list[Pairing], options: Options) -> Frames:
+    """`average` with the speakers' mean palate and mean lip closure, which averaging their frames would blur."""
+    palates = []
+    for frames, pairing in zip(speakers, pairings, strict=True):
+        if frames.palate is not None:
+            transform = AnatomicalTransform(len(frames.markers))
+            match_linear_part(transform, SpeakerPair(frames, average, pairing), options)
+            palates.append(as_outline(transform.map_palate(frames.palate)))
+    closures = [frames.closure for frames in speakers if frames.closure is not None]
+    palate = mean_outline(palates) if palates else None
+    return replace(average, palate_trace=palate, known_closure=fmean(closures) if closures else None)
 
 
 def _with_covariance(positions: Tensor, scatter: Tensor) -> Tensor:

@@ -158,7 +158,7 @@ def test_sweeps_are_joined_and_plotted(artnorm, options, figure, jobs):
         (["normalize", "method.steps=null"], "method.steps must be a whole number, not null"),
         (["normalize", "method.transform._target_=absent.Net"], "No module named 'absent'"),
         (
-            ["normalize", "method.optimizer._target_=torch.optim.Adam", "method.optimizer.lrr=1"],
+            ["normalize", "method=joint", "method.optimizer._target_=torch.optim.Adam", "method.optimizer.lrr=1"],
             "mean 'method.optimizer.lr'",
         ),
         (["normalize", *PAIR, "callbacks=early_stopping"], "holdout=0.25"),

@@ -70,7 +70,16 @@ def test_train_and_test_may_be_chosen_but_not_overlap(pair):
 def test_without_audio_synthesis_runs_only_if_asked_and_then_says_why(pair):
     silent = an.Corpus(replace(u, waveform=None) for u in pair)
     results = compare(silent)
-    assert set(results["method"]) == {"constant", "shift", "zscore", "classical", "extended", "kinematic", "joint"}
+    assert set(results["method"]) == {
+        "constant",
+        "shift",
+        "zscore",
+        "classical",
+        "extended",
+        "kinematic",
+        "anatomical",
+        "joint",
+    }
     assert results["judge"].isna().all()
     with pytest.raises(ValueError, match="needs the target's audio"):
         compare(silent, ["synthesis"])
@@ -91,7 +100,7 @@ def test_joint_beats_extended_on_mistracked_vowels(xrmb_vowels):
 
 
 def test_the_common_space_helps_a_vowel_classifier(xrmb_vowels):
-    accuracy = vowel_accuracy(xrmb_vowels).mean(numeric_only=True)
+    accuracy = vowel_accuracy(xrmb_vowels, method="joint").mean(numeric_only=True)
     assert accuracy["raw"] + 0.1 < accuracy["z-scores"] < accuracy["common space"] - 0.01
 
 

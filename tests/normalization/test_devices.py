@@ -16,9 +16,9 @@ def test_objectives_stay_on_the_device(simulated, method):
     assert all(parameter.grad.is_meta for parameter in fit.normalizer.parameters())
 
 
-@pytest.mark.parametrize("neighbours", [None, 3])
-def test_modules_and_losses_stay_on_the_device(simulated, neighbours):
-    space = an.fit_speaker_space(simulated.select(item="s001")).to("meta")
+@pytest.mark.parametrize(("neighbours", "method"), [(None, "joint"), (3, "anatomical")])
+def test_modules_and_losses_stay_on_the_device(simulated, neighbours, method):
+    space = an.fit_speaker_space(simulated.select(item="s001"), method).to("meta")
     units, features = (torch.nn.Parameter(torch.randn(shape)) for shape in ((9, 7, 2), (9, 4)))
     acoustic = an.AcousticLoss(an.SoftKNNSynthesizer(units, features, neighbours)).to("meta")
     batch, speakers = torch.empty(2, 30, 7, 2, device="meta", requires_grad=True), ["M1", "F2"]

@@ -75,7 +75,7 @@ def test_kinematic_keeps_the_times_of_peak_speed_and_the_range(pair):
 
 
 def test_joint_is_well_conditioned_though_the_data_are_not(pair):
-    assert torch.linalg.cond(an.fit_normalizer(pair, "F1", "M1").transform.matrix) < 60
+    assert torch.linalg.cond(an.fit_normalizer(pair, "F1", "M1", "joint").transform.matrix) < 60
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -140,7 +140,7 @@ def test_a_ten_minute_recording(pair):
 def test_without_shared_text_frames_pair_by_sound_and_the_fit_says_so(simulated, edited, caplog):
     parallel = simulated.select(speaker=["F1", "M1"])
     apart = an.Corpus(u for u in parallel if (u.speaker == "F1") == (u.item < "s007"))
-    normalizer = an.fit_normalizer(apart, "F1", "M1")
+    normalizer = an.fit_normalizer(apart, "F1", "M1", "joint")
     assert "acoustic neighbours" in normalizer.summary["pairing"]
     assert "acoustic neighbours" in caplog.text
     aligned = prepare_normalizer(parallel, "F1", "M1", "shift")
@@ -168,7 +168,7 @@ def test_apply_to_matches_by_name_and_keeps_the_clock(pair):
 
 
 def test_apply_to_keeps_a_mistrack_out_of_the_other_markers(pair):
-    normalizer, track = an.fit_normalizer(pair, "F1", "M1"), pair[0].track
+    normalizer, track = an.fit_normalizer(pair, "F1", "M1", "joint"), pair[0].track
     wild = track.positions.clone()
     wild[30:35, 4] += 200
     change = normalizer.apply_to(replace(track, positions=wild)).positions - normalizer.apply_to(track).positions
@@ -176,7 +176,7 @@ def test_apply_to_keeps_a_mistrack_out_of_the_other_markers(pair):
     assert change[:, [0, 1, 2, 3, 5, 6]].abs().max() < 1 < 20 < change[30, 4].norm()
 
 
-def test_only_classical_carries_a_palate(pair):
+def test_classical_carries_a_palate(pair):
     palate = pair.speakers["F1"].palate
     classical = an.fit_normalizer(pair, "F1", "M1", "classical")
     torch.testing.assert_close(classical.map_palate(palate)[:7], classical(palate[:7]))
@@ -218,9 +218,9 @@ def test_bad_options_are_refused(pair, options, cause):
 
 
 def test_a_fit_repeats_itself_even_with_gradients_off(pair):
-    first = an.fit_normalizer(pair, "F1", "M1")
+    first = an.fit_normalizer(pair, "F1", "M1", "joint")
     for mode in (torch.no_grad, torch.inference_mode):
         with mode():
             torch.testing.assert_close(
-                an.fit_normalizer(pair, "F1", "M1").state_dict(), first.state_dict(), atol=0, rtol=0
+                an.fit_normalizer(pair, "F1", "M1", "joint").state_dict(), first.state_dict(), atol=0, rtol=0
             )

@@ -15,7 +15,7 @@ def corpus(simulated):
 
 @pytest.fixture(scope="module")
 def space(corpus):
-    return an.fit_speaker_space(corpus)
+    return an.fit_speaker_space(corpus, "joint")
 
 
 def vowel_postures(corpus, space, speaker):
@@ -32,7 +32,7 @@ def total_variance(corpus, speaker, transform=lambda p: p):
     return transform(torch.cat([u.track.positions for u in corpus.select(speaker=speaker)])).var(0).sum().item()
 
 
-@pytest.mark.parametrize(("method", "tolerance"), [("joint", 1.5), ("kinematic", 4)])
+@pytest.mark.parametrize(("method", "tolerance"), [("joint", 1.5), ("kinematic", 4), ("anatomical", 3), ("zscore", 3)])
 def test_speakers_meet_on_unseen_text_and_keep_the_mean_range(simulated, corpus, method, tolerance):
     space = an.fit_speaker_space(corpus, method)
     unseen = simulated.select(group=simulated.groups[6:])
@@ -44,7 +44,7 @@ def test_speakers_meet_on_unseen_text_and_keep_the_mean_range(simulated, corpus,
 
 
 def test_neither_order_nor_names_favour_a_speaker(corpus, space, edited):
-    other = an.fit_speaker_space(edited(an.Corpus(corpus.entries[::-1]), speaker=lambda u: u.speaker[::-1]))
+    other = an.fit_speaker_space(edited(an.Corpus(corpus.entries[::-1]), speaker=lambda u: u.speaker[::-1]), "joint")
     for utterance in corpus.select(item="s001"):
         positions = utterance.track.positions
         assert distance(space[utterance.speaker](positions), other[utterance.speaker[::-1]](positions)) < 0.1
@@ -52,7 +52,7 @@ def test_neither_order_nor_names_favour_a_speaker(corpus, space, edited):
 
 def test_a_speaker_may_lack_a_marker_in_a_mixed_batch(corpus, space, edited, device):
     fewer = ["T4", "UL", "T1", "T2", "LL"]
-    partial = an.fit_speaker_space(edited(corpus, "M1", track=lambda t: t.select(fewer)), device=device)
+    partial = an.fit_speaker_space(edited(corpus, "M1", track=lambda t: t.select(fewer)), "joint", device=device)
     speakers = ["M1", "F1", "M1"]
     batch = torch.stack([corpus.select(speaker=name)[row].track.positions[:90] for row, name in enumerate(speakers)])
     output = partial(batch.to(device).requires_grad_(), speakers)
@@ -75,7 +75,7 @@ def test_a_speaker_may_share_no_item(simulated, edited, audio, pairing):
 
 
 def test_a_newcomer_joins_a_saved_space_and_moves_nobody(corpus, tmp_path):
-    an.save(an.fit_speaker_space(corpus.select(speaker=["F1", "M1", "F2"])), tmp_path / "space")
+    an.save(an.fit_speaker_space(corpus.select(speaker=["F1", "M1", "F2"]), "joint"), tmp_path / "space")
     space = an.load(tmp_path / "space")
     before = vowel_postures(corpus, space, "F1")
     space.add(corpus, "M2")

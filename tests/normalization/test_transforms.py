@@ -7,10 +7,13 @@ from torch.func import functional_call
 import artnorm_torch as an
 
 
-@pytest.fixture(params=["classical", "extended", "affine"])
+@pytest.fixture(params=["classical", "extended", "affine", "anatomical"])
 def transform(request, device):
     source = 40 + (torch.randn(200, 6) @ torch.randn(6, 6)).view(-1, 3, 2)
+    anatomical = an.AnatomicalTransform(3, [0, 2], torch.tensor([[38.0, 39.0], [40.5, 41.0], [43.0, 40.0]]))
+    anatomical.load_state_dict({"angles": torch.randn(3) / 100, "log_gains": torch.randn(3, 2) / 200}, strict=False)
     return {
+        "anatomical": anatomical,
         "classical": an.ClassicalProcrustes(0.3, 1.2, (4, -2)),
         "extended": an.ExtendedProcrustes(3).fit(source, source.flip(1) + torch.randn(200, 3, 2)),
         "affine": an.AffineTransform(3).assign(source, torch.eye(6) + 0.2 * torch.randn(6, 6), torch.randn(3, 2)),

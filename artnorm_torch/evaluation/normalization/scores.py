@@ -6,12 +6,16 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from artnorm_torch.data.markers import tongue_markers
+from artnorm_torch.data.measures import lip_closure
 from artnorm_torch.evaluation.normalization.judge import Judge
 from artnorm_torch.functional.gaps import completed
 from artnorm_torch.functional.metrics import correlation, mean_distance, movement, variance
+from artnorm_torch.functional.outlines import height_at
 from artnorm_torch.normalization.pairing import SpeakerPair
 
 SCORED_PAIRS = 100_000
+CROSSING_MM = 1.0
 
 
 class Scorer:
@@ -41,6 +45,7 @@ class Scorer:
         ranges[ranges.isinf()] = torch.nan  # a marker that is still in the target has no share to keep
         speeds = correlation(self._speeds(mapped), self.speeds)
         scores: dict[str, Tensor | float] = {
+            "marker_mm": (output - self.target).norm(dim=-1).nanmean(),
             "error_mm": error,
             "judge": math.nan,
             "movement": movement(output, self.target),
@@ -48,6 +53,8 @@ class Scorer:
             "acoustic_improvement": math.nan,
             "least_movement": ranges.nan_to_num(math.inf).min(),
             "speed_r": speeds.nanmean(),
+            "closure_mm": self._closure_error(mapped),
+            "above_palate": self._above_palate(mapped),
         }
         if self.synthesizer is not None and self.judge is not None:
             whole = completed(paired)
@@ -58,6 +65,23 @@ class Scorer:
         for name, values in (("movement", ranges), ("speed_r", speeds)):
             scores |= {f"{name}_{marker}": v for marker, v in zip(self.pair.source.markers, values, strict=True)}
         return {name: float(score) for name, score in scores.items()}
+
+    def _closure_error(self, mapped: Tensor) -> float:
+        """How far the aperture at which the lips shut is from the target's, in millimetres."""
+        closure = lip_closure(mapped, self.pair.source.markers)
+        wanted = self.pair.target.closure
+        return math.nan if closure is None or wanted is None else abs(closure - wanted)
+
+    def _above_palate(self, mapped: Tensor) -> Tensor | float:
+        """The share of frames in which the tongue goes through the target's palate.
+
+        Without a trace, that is estimated from the target's held-out frames, which no fit has seen.
+        """
+        palate = self.pair.target.ceiling
+        if palate is None:
+            return math.nan
+        x, y = mapped[:, tongue_markers(self.pair.source.markers)].unbind(-1)
+        return (y - height_at(palate, x) > CROSSING_MM).any(1).float().mean()
 
     def _speeds(self, positions: Tensor) -> Tensor:
         """Each marker's speed (N - 1, P), NaN from one utterance to the next."""

@@ -6,15 +6,20 @@ import pandas as pd
 from scipy import stats
 
 SCORES = {
-    "error_mm": "error (mm)",
+    "marker_mm": "mean distance for a marker (mm)",
+    "error_mm": "error over all markers at once (mm)",
     "judge": "judge (MFCC distance)",
     "movement": "movement (share of target's range)",
+    "from_others": "share that comes from other markers",
+    "closure_mm": "lip closure, from the target's (mm)",
+    "above_palate": "share of frames through the palate",
     "least_movement": "movement of the least-moving marker",
     "articulatory_improvement": "articulatory improvement",
     "acoustic_improvement": "acoustic improvement",
     "speed_r": "speed correlation with source",
 }
-TESTED = ("error_mm", "judge", "articulatory_improvement", "acoustic_improvement")
+IMPROVEMENTS = ("articulatory_improvement", "acoustic_improvement")
+TESTED = ("marker_mm", "error_mm", "judge", *IMPROVEMENTS)
 
 
 def summarize(results: pd.DataFrame) -> pd.DataFrame:
@@ -54,7 +59,7 @@ def sex_anova(results: pd.DataFrame) -> pd.DataFrame | None:
     from statsmodels.stats.anova import anova_lm
 
     rows = []
-    for score, (method, pairs) in itertools.product(TESTED[2:], results.groupby("method", sort=False)):
+    for score, (method, pairs) in itertools.product(IMPROVEMENTS, results.groupby("method", sort=False)):
         if pairs[score].notna().all():
             table = anova_lm(ols(f"{score} ~ source_sex * target_sex", pairs).fit(), typ=2).drop("Residual")
             rows += [(score, method, effect, row["F"], row["PR(>F)"]) for effect, row in table.iterrows()]
