@@ -31,4 +31,4 @@ def named_features(
         return PretrainedFeatures(name, layer, sample_rate, fast=True)
     if layer is not None:
         raise InputError("layer is for pretrained models: MFCCs have none")
-    return MFCC(sample_rate, coefficients=20, top_hz=8000)
+    return MFCC(sample_rate, coefficients=20, top_hz=8000, relative=True)

@@ -3,11 +3,17 @@
 import torch
 from torch import Tensor, nn
 
-GAIN_HZ, GAIN_NEPERS = 4.0, 0.8  # how fast and how far the loudness wanders
-PITCH_HZ, PITCH_SPREAD, MEAN_PITCH_HZ = 3.0, 0.15, 170.0
+from artnorm_torch.features.spectra import LEAST_POWER
+
+GAIN_HZ = 4.0  # how fast the loudness wanders
+GAIN_NEPERS = 0.8  # and how far
+PITCH_HZ = 3.0
+PITCH_SPREAD = 0.15
+MEAN_PITCH_HZ = 170.0
 BREATH = 0.5  # noise in the new voice, as a share of its amplitude
 ENVELOPE_SECONDS = 0.0016  # the cepstrum up to here is the vocal tract's, and beyond it the voice's
 BLUR_HZ = 280.0
+POWER_FLOOR = 1e-9  # of the mean power
 PERTURBATIONS = ("loudness", "pitch", "context", "direction")
 
 
@@ -45,7 +51,8 @@ def vary_pitch(waveform: Tensor, sample_rate: int, generator: torch.Generator) -
     voice = pulses - pulses.mean() + BREATH * torch.randn(len(waveform), generator=generator).to(waveform)
 
     window = torch.hann_window(round(0.025 * sample_rate)).to(waveform)
-    size, hop = 2 ** (len(window) - 1).bit_length(), len(window) // 4
+    size = 2 ** (len(window) - 1).bit_length()
+    hop = len(window) // 4
     spectra = torch.stft(
         torch.stack([waveform, voice]), size, hop, len(window), window, pad_mode="constant", return_complex=True
     ).mT
@@ -53,7 +60,7 @@ def vary_pitch(waveform: Tensor, sample_rate: int, generator: torch.Generator) -
     power = nn.functional.avg_pool1d(
         spectra.real.square() + spectra.imag.square(), 2 * reach + 1, 1, reach, count_include_pad=False
     )
-    levels = (power + 1e-9).log() / 2
+    levels = (power + POWER_FLOOR * power.mean((1, 2), keepdim=True) + LEAST_POWER).log() / 2
     cepstrum = torch.fft.irfft(levels[0] - levels[1])
     kept = round(ENVELOPE_SECONDS * sample_rate)
     cepstrum[:, kept : size - kept + 1] = 0

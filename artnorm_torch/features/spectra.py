@@ -12,6 +12,8 @@ from artnorm_torch.functional.padding import in_pieces, inside
 
 WINDOW_SECONDS = 0.025
 POWER_FLOOR = 1e-6
+SHARE_FLOOR = 1e-5  # of a frame's power, where bands are measured against that
+LEAST_POWER = 1e-20
 FRAMES_AT_ONCE = 1000
 
 
@@ -30,6 +32,7 @@ class LogMels(nn.Module):
     The mel filters reach `top_hz`, or the Nyquist frequency if that is lower or `top_hz` is None.
     """
 
+    window_seconds = WINDOW_SECONDS  # a frame hears no more than this, so these features can stream
     filters: Tensor
 
     def __init__(self, sample_rate: int, frame_rate: float, mels: int, top_hz: float | None = None) -> None:
@@ -60,11 +63,28 @@ class LogMels(nn.Module):
         window = torch.hann_window(self.window_length, device=waveforms.device)
         before = (self.span - self.window_length) // 2
         window = nn.functional.pad(window, (before, self.span - self.window_length - before))
-        return (power_spectra(waveforms, window, self.hop) @ widened(self.filters) + POWER_FLOOR).log()
+        return self._compressed(power_spectra(waveforms, window, self.hop) @ widened(self.filters))
+
+    def _compressed(self, power: Tensor) -> Tensor:
+        return (power + POWER_FLOOR).log()
 
 
 class MFCC(LogMels):
-    """Mel-frequency cepstra, c0 first, as in torchaudio's `MFCC(log_mels=True)`."""
+    """Mel-frequency cepstra, c0 first. With the defaults they are those of torchaudio's `MFCC(log_mels=True)`.
+
+    Args:
+        sample_rate: of the waveforms, in Hz.
+        frame_rate: frames a second.
+        coefficients: how many cepstra a frame has.
+        mels: how many mel bands they summarize.
+        top_hz: where the bands end, if below the Nyquist frequency.
+        relative: measure each band against its own frame's power, so that the recording's level does not matter.
+            Give True for a front end, as `features="mfcc"` does.
+
+    Example:
+        >>> MFCC(relative=True)(torch.randn(1, 16000), torch.tensor([16000]))[0].shape
+        torch.Size([1, 101, 13])
+    """
 
     # What `fit_frontend` takes by default. Chosen on validation sentences; see docs/inversion-results.md.
     fit_defaults: ClassVar[dict[str, Any]] = {
@@ -84,13 +104,22 @@ class MFCC(LogMels):
         coefficients: int = 13,
         mels: int = 40,
         top_hz: float | None = None,
+        relative: bool = False,
     ) -> None:
         super().__init__(sample_rate, frame_rate, mels, top_hz)
         self.coefficients = coefficients
+        self.relative = relative
         self.register_buffer("cosines", torchaudio.functional.create_dct(coefficients, mels, "ortho"), persistent=False)
 
     def arguments(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("sample_rate", "frame_rate", "coefficients", "mels", "top_hz")}
+        saved = {name: getattr(self, name) for name in ("sample_rate", "frame_rate", "coefficients", "mels", "top_hz")}
+        return saved | {"relative": True} if self.relative else saved
+
+    def _compressed(self, power: Tensor) -> Tensor:
+        if not self.relative:
+            return super()._compressed(power)
+        power = power + LEAST_POWER  # so digital silence has a flat spectrum, as faint noise does
+        return (power / power.sum(-1, keepdim=True) + SHARE_FLOOR).log()
 
     def _frames(self, waveforms: Tensor) -> Tensor:
         return super()._frames(waveforms) @ widened(self.cosines)

@@ -8,14 +8,13 @@ from torch import Tensor, nn
 
 from artnorm_torch.features import hub
 from artnorm_torch.features.packing import attend, packed_states
-from artnorm_torch.features.spectra import power_spectra
+from artnorm_torch.features.spectra import LEAST_POWER, power_spectra
 from artnorm_torch.functional.devices import full_precision, widened
 
 WINDOW = 400  # samples at 16 kHz
 HOP = 160
 USUAL_POWER = 3.0  # of a frame of speech as it is usually recorded, summed over Whisper's mel bands
 DECADES = 8  # of power, that Whisper keeps below the strongest band
-LEAST_POWER = 1e-20
 
 
 class WhisperEncoder:

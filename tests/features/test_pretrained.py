@@ -62,7 +62,7 @@ def test_saves_weights_only_once_they_are_fine_tuned(tiny, simulated, tmp_path):
     an.save(frontend, path)
     assert not [key for key in safetensors.torch.load_file(path) if key.startswith("features")]
     torch.testing.assert_close(an.load(path)(waveform[None]), frontend(waveform[None]))
-    with pytest.raises(ValueError, match="only an MFCC front end can stream"):
+    with pytest.raises(ValueError, match="cannot stream"):
         FrontendStream(frontend)
 
     before = frontend.requires_grad_(True)(waveform[None])[0]

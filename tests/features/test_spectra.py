@@ -2,6 +2,7 @@ import pytest
 import torch
 import torchaudio
 
+import artnorm_torch as an
 from artnorm_torch.features.spectra import MFCC
 
 
@@ -32,3 +33,10 @@ def test_a_16_bit_module_still_takes_spectra_in_float32(dtype):
 def test_an_empty_batch():
     features, lengths = MFCC()(torch.zeros(0, 1600), torch.zeros(0, dtype=torch.long))
     assert (features.shape, lengths.shape) == ((0, 11, 13), (0,))
+
+
+@pytest.mark.parametrize("gain", [0.01, 10, 32768])
+def test_a_newly_fitted_front_end_ignores_the_level(simulated, gain):
+    audio = [utterance.waveform for utterance in simulated.select(speaker="F1", group=simulated.groups[:2])]
+    frontend, waveform = an.fit_frontend(audio, 16000, cells=16), torch.nn.functional.pad(audio[0], (0, 4000))[None]
+    assert (frontend(gain * waveform)[0] - frontend(waveform)[0]).abs().max() < 0.01
