@@ -16,6 +16,8 @@ WHISPER = "openai/whisper-small"
 WHISPER_COMMIT = "973afd24965f72e36ca33b3055d56a652f456b4d"
 WHISPER_LAYERS = (4, 6)
 WHISPER_NORM = 26.863  # of the last weight that is used, by which another model in its place is known
+LOWEST_RATE = 8000
+EXPECTED_R = 0.6  # docs/tracking.md has the measurement
 
 
 @fitting()
@@ -39,7 +41,7 @@ def pretrained_tracker(whisper: str | Path | None = None) -> MarkerTracker:
         (('UL', 'LL', 'JAW', 'TT', 'TM', 'TR'), 50.0)
     """
     frontend = ArticulatoryFrontend(whisper_features(whisper), load(MODELS / MAP_FILE))
-    return MarkerTracker(frontend, load(MODELS / HEAD_FILE)).eval()
+    return MarkerTracker(frontend, load(MODELS / HEAD_FILE), LOWEST_RATE, EXPECTED_R).eval()
 
 
 def whisper_features(folder: str | Path | None = None) -> PretrainedFeatures:

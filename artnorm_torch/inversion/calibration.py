@@ -1,152 +1,179 @@
-"""From a front end's nameless dimensions to named markers in millimetres, learned from utterances with tracks."""
+"""From a front end or a tracker to a speaker's own markers in millimetres, learned from utterances with tracks."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from artnorm_torch.data.corpus import Utterance
-from artnorm_torch.data.markers import articulators
+from artnorm_torch.checks.mistracks import find_mistracks
+from artnorm_torch.data.corpus import Corpus, Utterance
+from artnorm_torch.data.files.audio import resample_audio
+from artnorm_torch.data.measures import lip_closure
 from artnorm_torch.errors import InputError
-from artnorm_torch.functional.devices import device_of
-from artnorm_torch.functional.metrics import covariance, spread
-from artnorm_torch.functional.ridge import fill_gaps
-from artnorm_torch.functional.smoothing import smooth_path
+from artnorm_torch.functional.devices import fitting
+from artnorm_torch.functional.metrics import correlation, variance
+from artnorm_torch.inversion.examples import LEAST_FRAMES, Example, examples_of, measured_markers, pooled
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend
-from artnorm_torch.inversion.mimicri import Mimicri
-from artnorm_torch.inversion.tracker import MarkerHead, MarkerTracker, taps
+from artnorm_torch.inversion.predictors import Predictors
+from artnorm_torch.inversion.regression import FOLDS, deal_folds, regress
+from artnorm_torch.inversion.tracker import LIP_GIVE_MM, LIP_PULL, MarkerHead, MarkerTracker
+from artnorm_torch.normalization import SpeakerSpace, fit_speaker_space
 
-TAP_SECONDS = (-0.12, -0.06, 0.0, 0.06, 0.12)
-PENALTIES = tuple(10 ** (power / 2) for power in range(-8, 5))  # ridge, on inputs of unit mean variance
-FOLDS = 4
-OFFSET_WEIGHT = 0.3  # of an utterance's mean: sensors shift between utterances, and audio cannot explain that
-SUPERVISED_VARIANCE = 0.3
-SAME_SPACE_MM = 8.0  # speakers whose markers lie further apart than this, on average, have not been normalized
-
-
-class Example(NamedTuple):
-    """One utterance's frames: some `inputs` (T, D), and the `positions` (T, 2P) measured then, NaN where missing."""
-
-    inputs: Tensor
-    positions: Tensor
-
-    def mapped(self, function: Callable[[Tensor], Tensor]) -> "Example":
-        """With `function` applied to the inputs, as to a batch of one."""
-        return Example(function(self.inputs[None])[0], self.positions)
-
-    def measured(self, offset_weight: float = 1.0) -> "Example":
-        """The frames that have both, with the utterance's mean scaled by `offset_weight` on both sides."""
-        kept = self.inputs.isfinite().all(1) & self.positions.isfinite().any(1)
-        return Example(*(side[kept] - (1 - offset_weight) * side[kept].nanmean(0) for side in self))
+MOST_FRAMES = 60_000  # beyond this, frames are skipped: their neighbours say much the same
+LOWER_RATES = (8000, 16000)
+RATE_TRIAL_SECONDS = 15
+RATE_TOLERANCE = 0.08  # the share of the movement's variance that a lower rate may change. It costs r about 0.03
 
 
-@torch.no_grad()
-def examples_of(features: Any, utterances: Iterable[Utterance], markers: Sequence[str]) -> list[Example]:
-    """Each utterance's `features` (a module such as `MFCC`) beside its `markers`."""
-    device, examples = device_of(features), []
-    for utterance in utterances:
-        waveform = utterance.audio_at(features.sample_rate).to(device)
-        frames = features(waveform[None], torch.tensor([len(waveform)]))[0][0]
-        positions = utterance.track.select(markers).at(torch.arange(len(frames)).double() / features.frame_rate)
-        examples.append(Example(frames, positions.flatten(1).to(frames)))
-    return examples
+class Calibration(NamedTuple):
+    """A new `tracker`, and what cross-validation says of it.
+
+    Attributes:
+        held_out: estimates (T, 2P) beside measured positions, of utterances that those estimates were not fitted on.
+        rate: their frames a second.
+        penalty: the ridge penalty that was chosen.
+        correlations: the held-out mean r under each of `regression.PENALTIES`.
+        space: the common space that the tracker's positions are in, if there were several speakers.
+    """
+
+    tracker: MarkerTracker
+    held_out: list[Example]
+    rate: float
+    penalty: float
+    correlations: Tensor
+    space: SpeakerSpace | None
 
 
-def measured_markers(utterances: Iterable[Utterance]) -> tuple[str, ...]:
-    """The articulators that every utterance names and some have measured, in the first one's order."""
-    names, measured = [], set()
-    for track in (utterance.track for utterance in utterances):
-        names.append(track.markers)
-        present = track.positions.isfinite().all(2).any(0).tolist()
-        measured |= {name for name, there in zip(track.markers, present, strict=True) if there}
-    if not names or not (markers := articulators(n for n in names[0] if n in measured.intersection(*names))):
-        raise InputError("there are no utterances, or they share no measured marker")
-    return markers
-
-
-def joined(examples: Iterable[Example], offset_weight: float) -> Example:
-    """All measured frames in one float64 example, centred. Missing markers take their expected positions."""
-    measured = [example.measured(offset_weight) for example in examples]
-    inputs, positions = (torch.cat(side).double() for side in zip(*measured, strict=True))
-    if len(inputs) < 2 * FOLDS:
-        raise InputError(f"the tracks and the audio overlap in only {len(inputs)} frames")
-    return Example(inputs - inputs.mean(0), fill_gaps(positions - positions.nanmean(0), covariance(positions)))
-
-
-@torch.no_grad()
 def calibrate(
-    frontend: ArticulatoryFrontend, utterances: Iterable[Utterance], supervised: bool = False
+    frontend: ArticulatoryFrontend | MarkerTracker,
+    utterances: Iterable[Utterance],
+    supervised: bool | None = None,
+    keep_range: bool = True,
 ) -> MarkerTracker:
-    """Learn where the markers are from `utterances` that have audio and tracks. `frontend` is left as it is.
+    """Learn where a speaker's own markers are, from a few utterances that have both audio and tracks.
 
-    The positions are in the tracks' space: one speaker's, or a common one if they were normalized into it.
+    One speaker gives positions in that speaker's mouth. Several are first put into their common space, as by
+    `fit_speaker_space`, which gives a tracker for new speakers. Mistracked samples are left out.
 
     Args:
-        supervised: use the front end's features but not its blind map, and regress the markers on all of them.
-            This is the ceiling, and needs more utterances.
+        frontend: what to start from, which is left as it is: a tracker such as `pretrained_tracker()`, or a front end.
+        utterances: a corpus, or a list.
+        supervised: regress the markers on all the front end's features, and not on its paths alone. That is the more
+            accurate. By default it is done for a tracker, and not for a front end.
+        keep_range: give the estimates the measured range of movement. False gives the least squared error, and
+            estimates that move too little.
+
+    Returns:
+        The new tracker, in eval mode.
+
+    Example:
+        >>> corpus = an.load_corpus("simulated", speakers=1, sentences=2)
+        >>> frontend = an.fit_frontend([utterance.waveform for utterance in corpus], 16000, cells=8)
+        >>> an.calibrate(frontend, corpus).markers == corpus[0].track.markers
+        True
     """
-    utterances = sorted(utterances, key=lambda utterance: str(utterance.group))  # so that folds part the sentences
+    return run_calibration(frontend, utterances, supervised, keep_range).tracker
+
+
+@fitting()
+@torch.no_grad()
+def run_calibration(
+    start: ArticulatoryFrontend | MarkerTracker,
+    utterances: Iterable[Utterance],
+    supervised: bool | None = None,
+    keep_range: bool = True,
+) -> Calibration:
+    """`calibrate`, with the results of its cross-validation."""
+    if not isinstance(start, ArticulatoryFrontend | MarkerTracker):
+        raise InputError(f"calibration starts from a tracker or a front end, not a {type(start).__name__}")
+    predictors = Predictors(start, isinstance(start, MarkerTracker) if supervised is None else supervised)
+    known_speakers = utterances.speakers if isinstance(utterances, Corpus) else None
+    utterances = list(utterances)
     markers = measured_markers(utterances)
-    examples = examples_of(frontend.features, utterances, markers)
-    _check_one_space(examples, [utterance.speaker for utterance in utterances])
-    if supervised:
-        frontend = ArticulatoryFrontend(frontend.features, _regressed(frontend.mimicri, examples))
-    lags = [round(seconds * frontend.frame_rate) for seconds in TAP_SECONDS]
-    examples = [example.mapped(lambda features: taps(frontend.mimicri(features)[0], lags)) for example in examples]
-    weight = _regress(examples)
-    bias = torch.cat([positions - inputs @ weight for inputs, positions in examples]).nanmean(0)
-    return MarkerTracker(frontend, MarkerHead(markers, lags, weight, bias).eval()).eval()
+    utterances = _without_mistracks(utterances, markers)
+    space = None
+    if len({utterance.speaker for utterance in utterances}) > 1:
+        space = fit_speaker_space(Corpus(utterances, known_speakers))
+        utterances = [replace(own, track=space[own.speaker].apply_to(own.track)) for own in utterances]
+
+    frame_rate = predictors.frontend.frame_rate
+    step = max(math.ceil(sum(own.track.duration for own in utterances) * frame_rate / MOST_FRAMES), 1)
+    examples, sources = _examples(predictors, utterances, markers, step)
+    scales = predictors.scales(examples)
+    for example in examples:
+        example.inputs.mul_(scales)
+    folds = deal_folds([own.speaker for own in sources], [str(own.group) for own in sources])
+    regression = regress(examples, folds, predictors.prior(examples, markers), keep_range)
+
+    frontend, weight = predictors.modules(regression.weight * scales[:, None])
+    held_out = [regression.held_out[index] for index in sorted(regression.held_out)]
+    head = MarkerHead(markers, predictors.lags, weight, regression.bias, **_lip_limits(markers, utterances, held_out))
+    held_out = [own.mapped(lambda frames: head.close_lips(frames.unflatten(2, (-1, 2))).flatten(2)) for own in held_out]
+    expected_r = round(float(correlation(*pooled(held_out)).nanmean().nan_to_num()), 3)
+    tracker = MarkerTracker(frontend, head, lowest_rate=0, expected_r=expected_r).eval()
+    tracker.lowest_rate = _lowest_rate(tracker, utterances)
+    return Calibration(tracker, held_out, frame_rate / step, regression.penalty, regression.correlations, space)
 
 
-def _regressed(blind: Mimicri, examples: list[Example]) -> Mimicri:
-    """`blind`'s cells and smoother, with the standardized markers as its map."""
-    positions = torch.cat([example.positions for example in examples])
-    model = Mimicri(**blind.arguments() | {"dims": positions.shape[1]})
-    model.codebook = codebook = blind.codebook.with_dims(model.dims, SUPERVISED_VARIANCE)
-    # The constant terms are shares of one, so they are brought to the scale of the standardized features.
-    units = torch.ones_like(codebook.coefficients[:, :1])
-    units[: codebook.cells] = codebook.cells**0.5
-
-    def terms(features: Tensor) -> Tensor:
-        return codebook.design(codebook.standardize(features)[0])
-
-    mean = torch.stack([terms(example.inputs).sum(0) for example in examples]).sum(0) / len(positions)
-
-    def smoothed(features: Tensor) -> Tensor:
-        return smooth_path((terms(features) - mean) * units.T, codebook(features)[1], model.band)
-
-    coefficients = units * _regress([example.mapped(smoothed) for example in examples]) / spread(positions)
-    coefficients[: codebook.cells] -= mean @ coefficients
-    codebook.set_coefficients(coefficients)
-    return model
+def _without_mistracks(utterances: list[Utterance], markers: tuple[str, ...]) -> list[Utterance]:
+    """The utterances with only `markers`, and NaN for each sample that lies far from where its speaker's usually do."""
+    cleaned = []
+    for speaker in dict.fromkeys(utterance.speaker for utterance in utterances):
+        own = [utterance for utterance in utterances if utterance.speaker == speaker]
+        tracks = [utterance.track.select(markers) for utterance in own]
+        positions = torch.cat([track.positions.float() for track in tracks])
+        positions[find_mistracks(positions) | ~positions.isfinite().all(2)] = torch.nan
+        parts = positions.split([len(track) for track in tracks])
+        for utterance, track, part in zip(own, tracks, parts, strict=True):
+            cleaned.append(replace(utterance, track=replace(track, positions=part)))
+    return cleaned
 
 
-def _regress(examples: list[Example]) -> Tensor:
-    """Ridge weights (D, 2P), with the penalty that best predicts each run of frames from the others."""
-    inputs, positions = joined(examples, OFFSET_WEIGHT)
-    gram, cross, scale = inputs.T @ inputs, inputs.T @ positions, spread(positions)
-    penalties = gram.new_tensor(PENALTIES) * (gram.diagonal().mean() + 1e-12)
+def _examples(
+    predictors: Predictors, utterances: list[Utterance], markers: tuple[str, ...], step: int
+) -> tuple[list[Example], list[Utterance]]:
+    """Every `step`th measured frame's predictors and positions, by utterance, and each one's utterance.
 
-    def weights(gram: Tensor, cross: Tensor) -> Tensor:
-        values, vectors = torch.linalg.eigh(gram)
-        return vectors @ (vectors.T @ cross / (values[:, None] + penalties[:, None, None]))
+    An utterance that stands alone is cut into parts, so that some can be held out.
+    """
+    examples = []
+    sources = []
+    for utterance in utterances:
+        whole = examples_of(predictors.frontend.features, [utterance], markers)[0].mapped(predictors).measured()
+        if len(whole.inputs):
+            examples.append(Example(*(side[::step].clone() for side in whole)))
+            sources.append(utterance)
+    frames = sum(len(example.inputs) for example in examples)
+    if frames < FOLDS * LEAST_FRAMES:
+        raise InputError(f"the tracks and the audio overlap in only {frames} frames")
+    if len(examples) == 1:
+        return list(map(Example, *(side.tensor_split(FOLDS) for side in examples[0]))), sources * FOLDS
+    return examples, sources
 
-    errors = sum(
-        ((x @ weights(gram - x.T @ x, cross - x.T @ y) - y) / scale).square().sum((1, 2))
-        for x, y in zip(inputs.chunk(FOLDS), positions.chunk(FOLDS), strict=True)
-    )
-    return weights(gram, cross)[torch.as_tensor(errors).argmin()].to(examples[0].inputs)
+
+def _lip_limits(markers: tuple[str, ...], utterances: list[Utterance], held_out: list[Example]) -> dict[str, float]:
+    """The head's arguments under which the `held_out` estimates close the lips as often as the measured ones do."""
+    closed = lip_closure(torch.cat([own.track.matched(markers).cpu() for own in utterances]), markers)
+    reached = lip_closure(torch.cat([example.inputs for example in held_out]).unflatten(1, (-1, 2)), markers)
+    if closed is None or reached is None:
+        return {}
+    closed -= LIP_GIVE_MM  # lips that have met still press together
+    return {"closed_lips": closed, "closing_lips": reached + max(reached - closed, 0) / LIP_PULL}
 
 
-def _check_one_space(examples: list[Example], speakers: list[str]) -> None:
-    centres = {
-        name: torch.cat([e.positions for e, own in zip(examples, speakers, strict=True) if own == name]).nanmean(0)
-        for name in dict.fromkeys(speakers)
-    }
-    for name, centre in centres.items():
-        if (distance := (centre - centres[speakers[0]]).view(-1, 2).norm(dim=1).nanmean()) > SAME_SPACE_MM:
-            raise InputError(
-                f"the markers of {speakers[0]} and {name} lie {distance:.0f} mm apart: calibrate on one speaker, "
-                "or normalize the tracks into one space first (fit_speaker_space)"
-            )
+def _lowest_rate(tracker: MarkerTracker, utterances: list[Utterance]) -> int:
+    """The lowest sample rate at which the tracker follows some of these `utterances` nearly as it does at their own."""
+    own_rate = min(tracker.frontend.sample_rate, *(utterance.sample_rate or 0 for utterance in utterances))
+    share = RATE_TRIAL_SECONDS * own_rate // FOLDS
+    spaced = utterances[:: math.ceil(len(utterances) / FOLDS)]
+    waveform = torch.cat([utterance.audio_at(own_rate)[:share].cpu() for utterance in spaced])
+    usual = tracker.track(waveform, own_rate).positions
+    for rate in LOWER_RATES:
+        if rate < own_rate:
+            narrow = tracker.track(resample_audio(waveform, own_rate, rate), rate).positions[: len(usual)]
+            if (narrow - usual).square().mean(0).sum() <= RATE_TOLERANCE * variance(usual).sum():
+                return rate
+    return own_rate

@@ -7,13 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch.data.files.audio import as_floats, resample_audio
-from artnorm_torch.data.markers import common_name
+from artnorm_torch.data.markers import find_marker
 from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError
 from artnorm_torch.functional.devices import full_precision, widened
 from artnorm_torch.functional.padding import checked_lengths, frames_at, inside
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend
 
+WIDE_BAND_RATE = 16000
+LIP_PULL = 1.0  # closing lips move by this share more
 LIP_GIVE_MM = 0.4  # lips are soft, so they stop over about this distance
 # A long recording is tracked in sections, since its features would fill the memory. Both are whole numbers of a
 # pretrained model's pieces and of the smoother's windows, so that the cuts leave no trace.
@@ -30,6 +32,7 @@ class MarkerHead(nn.Module):
         weight: (lags·dims, 2P).
         bias: (2P,), in millimetres.
         closed_lips: the distance in millimetres between the two lip markers when the lips meet. None sets no limit.
+        closing_lips: lips that come nearer than this are drawn together, since a closure is too brief for the path.
     """
 
     def __init__(
@@ -39,6 +42,7 @@ class MarkerHead(nn.Module):
         weight: Tensor,
         bias: Tensor,
         closed_lips: float | None = None,
+        closing_lips: float = 0.0,
     ) -> None:
         super().__init__()
         self.markers = tuple(markers)
@@ -46,13 +50,14 @@ class MarkerHead(nn.Module):
         self.weight = nn.Parameter(weight)
         self.bias = nn.Parameter(bias)
         self.closed_lips = closed_lips
-        self.lips = find_lips(markers)
-        if closed_lips is not None and self.lips is None:
+        self.closing_lips = closing_lips
+        self.lips = [index for name in ("UL", "LL") if (index := find_marker(markers, name)) is not None]
+        if closed_lips is not None and len(self.lips) < 2:
             raise InputError(f"closed_lips needs an upper and a lower lip among the markers {', '.join(markers)}")
 
     def arguments(self) -> dict[str, Any]:
-        saved = {name: getattr(self, name) for name in ("markers", "lags", "weight", "bias")}
-        return saved if self.closed_lips is None else saved | {"closed_lips": self.closed_lips}
+        names = ("markers", "lags", "weight", "bias", "closed_lips", "closing_lips")
+        return {name: getattr(self, name) for name in names}
 
     def forward(self, paths: Tensor, lengths: Tensor | None = None) -> Tensor:
         """`paths` (B, T, dims) to positions (B, T, P, 2) in millimetres, NaN in the padding."""
@@ -60,9 +65,20 @@ class MarkerHead(nn.Module):
         with full_precision(paths):
             weight = widened(self.weight)
             positions = (taps(paths.to(weight.dtype), self.lags, lengths) @ weight + self.bias).unflatten(-1, (-1, 2))
-        if self.closed_lips is not None and self.lips:
-            positions = stop_lips(positions, self.lips, self.closed_lips)
-        return torch.where(inside(paths, lengths)[..., None, None], positions, torch.nan).to(self.weight.dtype)
+        positions = torch.where(inside(paths, lengths)[..., None, None], self.close_lips(positions), torch.nan)
+        return positions.to(self.weight.dtype)
+
+    def close_lips(self, positions: Tensor) -> Tensor:
+        """`positions` (..., P, 2), with the lower lip moved so that the lips meet, and never overlap."""
+        if self.closed_lips is None:
+            return positions
+        upper, lower = self.lips
+        gap = positions[..., lower, :] - positions[..., upper, :]
+        distance = gap.norm(dim=-1, keepdim=True)
+        drawn = distance - LIP_PULL * (self.closing_lips - distance).relu()
+        stopped = self.closed_lips + nn.functional.softplus(drawn - self.closed_lips, beta=1 / LIP_GIVE_MM)
+        is_lower = torch.arange(len(self.markers), device=positions.device)[:, None] == lower
+        return positions + is_lower * ((stopped - distance) * gap / distance.clamp(min=1e-6))[..., None, :]
 
 
 class MarkerTracker(nn.Module):
@@ -71,6 +87,9 @@ class MarkerTracker(nn.Module):
     Args:
         frontend: turns audio into paths.
         head: turns those into markers.
+        lowest_rate: the lowest sample rate, in Hz, that it is known to follow well. `track` refuses any lower. None
+            stands for 16,000 Hz, or the front end's rate if that is less.
+        expected_r: its mean correlation with measured movement on speech that it was not fitted on, if that is known.
 
     Example:
         >>> corpus = an.load_corpus("simulated", speakers=1, sentences=2)
@@ -79,13 +98,21 @@ class MarkerTracker(nn.Module):
         torch.Size([101, 7, 2])
     """
 
-    def __init__(self, frontend: ArticulatoryFrontend, head: MarkerHead) -> None:
+    def __init__(
+        self,
+        frontend: ArticulatoryFrontend,
+        head: MarkerHead,
+        lowest_rate: int | None = None,
+        expected_r: float | None = None,
+    ) -> None:
         super().__init__()
         self.frontend = frontend
         self.head = head
+        self.lowest_rate = min(frontend.sample_rate, WIDE_BAND_RATE) if lowest_rate is None else lowest_rate
+        self.expected_r = expected_r
 
     def arguments(self) -> dict[str, Any]:
-        return {"frontend": self.frontend, "head": self.head}
+        return {name: getattr(self, name) for name in ("frontend", "head", "lowest_rate", "expected_r")}
 
     @property
     def markers(self) -> tuple[str, ...]:
@@ -119,6 +146,7 @@ class MarkerTracker(nn.Module):
         waveform = as_floats(torch.as_tensor(waveform)).to(self.head.bias.device)
         if waveform.ndim != 1:
             raise InputError(f"the waveform must be mono, of shape (samples,), not {tuple(waveform.shape)}")
+        self.check_rate(sample_rate)
         waveform = resample_audio(waveform, sample_rate, self.frontend.sample_rate)
         hop = round(self.frontend.sample_rate / self.frontend.frame_rate)
         sections = []
@@ -128,25 +156,24 @@ class MarkerTracker(nn.Module):
             sections.append(positions[start - first :][:SECTION_FRAMES])
         return Track(widened(torch.cat(sections)), self.markers, self.frontend.frame_rate)
 
+    def check_rate(self, sample_rate: int) -> None:
+        """Refuse audio that lacks frequencies on which the tracker depends.
+
+        Args:
+            sample_rate: of the audio, in Hz.
+
+        Returns:
+            Nothing.
+        """
+        if sample_rate < self.lowest_rate:
+            raise InputError(
+                f"this tracker needs audio at {self.lowest_rate} Hz or more, not {sample_rate}. Use the built-in "
+                f"tracker, or calibrate one on audio at {sample_rate} Hz"
+            )
+
 
 def taps(paths: Tensor, lags: Sequence[int], lengths: Tensor | None = None) -> Tensor:
     """`paths` (B, T, d) at each lag, side by side (B, T, lags·d). Each is held at its ends."""
     steps = torch.arange(paths.shape[1], device=paths.device)
     lengths = checked_lengths(paths, lengths)
     return torch.cat([frames_at(paths, lengths, steps + lag) for lag in lags], -1)
-
-
-def find_lips(markers: Sequence[str]) -> tuple[int, int] | None:
-    """Where the upper and the lower lip are among `markers`, if both are."""
-    names = [common_name(marker) for marker in markers]
-    return (names.index("UL"), names.index("LL")) if {"UL", "LL"} <= set(names) else None
-
-
-def stop_lips(positions: Tensor, lips: tuple[int, int], closed: float) -> Tensor:
-    """`positions` (..., P, 2), with the lower of the `lips` held back to stay `closed` mm or more from the upper."""
-    upper, lower = lips
-    gap = positions[..., lower, :] - positions[..., upper, :]
-    distance = gap.norm(dim=-1, keepdim=True)
-    overlap = LIP_GIVE_MM * nn.functional.softplus((closed - distance) / LIP_GIVE_MM)
-    is_lower = torch.arange(positions.shape[-2], device=positions.device)[:, None] == lower
-    return positions + is_lower * (overlap * gap / distance.clamp(min=1e-6))[..., None, :]

@@ -17,7 +17,7 @@ from artnorm_torch.functional.metrics import correlation, covariance, spread
 from artnorm_torch.functional.ridge import ridge
 from artnorm_torch.functional.smoothing import smooth_path
 from artnorm_torch.inversion import ArticulatoryFrontend, Mimicri
-from artnorm_torch.inversion.calibration import Example, examples_of, joined, measured_markers
+from artnorm_torch.inversion.examples import Example, examples_of, joined, measured_markers
 
 BLIND = "MIMICRI"
 BASELINE = "smoothed MFCCs"
