@@ -11,7 +11,11 @@ from artnorm_torch.features.spectra import MFCC
 
 
 def named_features(
-    name: str | Path = "mfcc", layer: int | Sequence[int] | None = None, sample_rate: int = 16000
+    name: str | Path = "mfcc",
+    layer: int | Sequence[int] | None = None,
+    sample_rate: int = 16000,
+    relative: bool = True,
+    fast: bool = True,
 ) -> nn.Module:
     """The feature module that a name stands for.
 
@@ -19,6 +23,8 @@ def named_features(
         name: "mfcc", or a Hugging Face speech model's name or folder.
         layer: of such a model; see `PretrainedFeatures`.
         sample_rate: of the audio that it will take, in Hz.
+        relative: MFCCs ignore the recording's level.
+        fast: a speech model multiplies in bfloat16 on a processor that has instructions for it.
 
     Returns:
         An `MFCC` or a `PretrainedFeatures`.
@@ -28,7 +34,7 @@ def named_features(
         100.0
     """
     if name != "mfcc":
-        return PretrainedFeatures(name, layer, sample_rate, fast=True)
+        return PretrainedFeatures(name, layer, sample_rate, fast=fast)
     if layer is not None:
         raise InputError("layer is for pretrained models: MFCCs have none")
-    return MFCC(sample_rate, coefficients=20, top_hz=8000, relative=True)
+    return MFCC(sample_rate, coefficients=20, top_hz=8000, relative=relative)
