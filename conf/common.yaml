@@ -5,6 +5,7 @@ defaults:
   - _self_
 
 hydra:
+  output_subdir: null  # the command saves the settings itself, once the folder is its own
   job:
     name: ${hydra.job.config_name}
   run:

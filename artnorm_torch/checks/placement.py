@@ -4,7 +4,6 @@ A position is a complex number here: forward + up·i, in millimetres.
 """
 
 from collections.abc import Iterator, Mapping
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,6 @@ LEAST_SPEAKERS = 3
 MISPLACED_MM = 20.0  # from where other speakers have it: more than anatomy and gluing explain
 MISPLACED_SPREADS = 6.0
 LEAST_SPREAD_MM = 2.0
-SWAP_SPREADS = 2.0  # sensors closer than this many of their spreads cannot be told apart
 ROUNDS = 4
 ORDER_MM = 2.0
 # The first of each pair lies in this direction from the second, in any mouth.
@@ -64,7 +62,7 @@ def out_of_order(layout: pd.Series) -> Iterator[str]:
 
 
 def unlike_others(layouts: Mapping[str, pd.Series]) -> Iterator[tuple[str, str, str]]:
-    """(speaker, kind, detail) for swapped channels, and for sensors far from where the other speakers have them."""
+    """(speaker, kind, detail) for sensors far from where the other speakers have them."""
     table = pd.DataFrame(layouts).T
     table = table.loc[:, table.count() >= LEAST_SPEAKERS]
     table = table[table.count(axis=1) >= 3]
@@ -74,24 +72,11 @@ def unlike_others(layouts: Mapping[str, pd.Series]) -> Iterator[tuple[str, str, 
     usual, spread = _consensus(rows)
     weights = spread**-2
     for speaker, row in zip(table.index, rows, strict=True):
-        gains = {}
-        before = _misfit(row, usual, weights)
-        for pair in map(list, combinations(np.flatnonzero(~np.isnan(row)), 2)):
-            swapped = row.copy()
-            swapped[pair] = row[pair[::-1]]
-            after = _misfit(swapped, usual, weights)
-            apart = abs(usual[pair[0]] - usual[pair[1]])
-            full_gain = apart**2 * weights[pair].sum()  # from undoing a swap in a speaker who is otherwise typical
-            if apart > SWAP_SPREADS * spread[pair].mean() and before - after > max(full_gain / 4, after / 3):
-                gains[" and ".join(table.columns[pair])] = before - after
         # The stray, if there is one, is the sensor without which the rest fit best.
         without = weights * (1 - np.eye(len(row)))
         stray = np.argmin([_misfit(row, usual, others) for others in without])
         offset = abs(_aligned(row, usual, without[stray]) - usual)[stray]
-        if gains:
-            names = max(gains, key=gains.__getitem__)
-            yield speaker, "swapped channels", f"{names} each lie where the other speakers have the other"
-        elif offset > max(MISPLACED_MM, MISPLACED_SPREADS * spread[stray]):
+        if offset > max(MISPLACED_MM, MISPLACED_SPREADS * spread[stray]):
             detail = f"{table.columns[stray]} lies {offset:.0f} mm from where the other speakers have it"
             yield speaker, "displaced sensor", detail
 

@@ -1,4 +1,7 @@
-"""`artnorm COMMAND key=value ...`: composes `conf/COMMAND.yaml` with Hydra and calls that module's `run`."""
+"""`artnorm COMMAND key=value ...`: composes `conf/COMMAND.yaml` with Hydra and calls that module's `run`.
+
+A command's module also lists in `RESULTS` the names of what it writes into its run's folder.
+"""
 
 import errno
 import io
@@ -19,6 +22,7 @@ COMMANDS = {
     "normalize": "fit a map from one speaker to another, or from all into one space",
     "compare": "score every method on every ordered pair of speakers",
     "apply": "run a saved normalizer over files or a corpus",
+    "export": "write a corpus as one tidy table, for R or a spreadsheet",
     "invert": "learn articulation from audio alone (MIMICRI)",
     "extract": "write a saved front end's features for audio files",
 }
@@ -83,16 +87,21 @@ def main() -> None:
 def _run(command: str, schema: type, config: Any) -> None:
     from hydra.core.hydra_config import HydraConfig
 
+    from artnorm_torch.cli.run_folder import owning
     from artnorm_torch.cli.settings import read_settings
+    from artnorm_torch.data.keys import command_line_keys
 
     settings = read_settings(config, schema)
-    folder = Path(HydraConfig.get().runtime.output_dir)
+    hydra = HydraConfig.get()
+    folder = Path(hydra.runtime.output_dir)
 
     from artnorm_torch.cli.parts import register_classes  # after the settings' checks, which need no torch
 
     register_classes(settings["register"])
+    module = import_module(f"{__name__}.{command}")
     try:
-        import_module(f"{__name__}.{command}").run(settings, folder)
+        with owning(folder, getattr(module, "RESULTS", ()), settings, config, hydra), command_line_keys():
+            module.run(settings, folder)
     except StoppedEarly as stop:
         print(stop)
     except (OSError, ValueError) as error:

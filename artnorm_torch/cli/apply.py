@@ -6,11 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hydra.core.hydra_config import HydraConfig
 from tqdm import tqdm
 
 from artnorm_torch.cli.faults import report_faults
-from artnorm_torch.data.corpora.inputs import open_inputs
-from artnorm_torch.data.corpora.outputs import FORMATS, Job, check_outputs, output_paths, run_jobs
+from artnorm_torch.cli.parts import load_normalizer
+from artnorm_torch.data.corpora.inputs import input_files, open_inputs
+from artnorm_torch.data.corpora.outputs import FORMATS, Job, claiming, output_paths, run_jobs
 from artnorm_torch.data.corpora.speaker_names import named_speaker
 from artnorm_torch.data.corpus import Corpus, Entry, LazyUtterance, entry_name
 from artnorm_torch.data.files.disk import expanded
@@ -18,43 +20,54 @@ from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError, check_known
 from artnorm_torch.normalization import Normalizer, SpeakerSpace
 from artnorm_torch.normalization.template import COMMON
-from artnorm_torch.storage import load
 
 
 def run(settings: dict[str, Any], folder: Path) -> None:
     check_known("format", [str(settings["format"])], FORMATS)
     model_path = expanded(str(settings["normalizer"]))
     inverse = settings["inverse"]
-    maps = _maps_by_speaker(load(model_path), model_path, inverse)
-    everything = open_inputs(settings, "?")
-    chosen = _choose(everything, maps, settings)
+    maps = _maps_by_speaker(load_normalizer(model_path), inverse)
+    everything = open_inputs(_keeping_gaps(settings), "?", cleans=True)
+    unreachable = {entry: fault for entry in everything.entries if (fault := getattr(entry, "fault", None))}
+    readable = [entry for entry in everything.entries if entry not in unreachable]
+    if not readable:
+        report_faults(list(unreachable.values()))
+    chosen = _choose(Corpus(readable), maps, settings)
 
     output = expanded(str(settings["output"] or folder))
-    paths = output_paths(list(chosen), output, FORMATS[settings["format"]])
+    paths = output_paths(list(chosen), output, FORMATS[settings["format"]], readable)
+    check = settings["check"] and not settings["any_speaker"]
     absent: Counter[str] = Counter()
     jobs = [
-        Job(entry, partial(_apply, normalizer, inverse, absent), path)
+        Job(entry, partial(_apply, normalizer, inverse, check, absent), path)
         for (entry, normalizer), path in zip(chosen.items(), paths, strict=True)
     ]
-    inputs = [path for entry in everything.entries if isinstance(entry, LazyUtterance) for path in entry.files]
     outputs = [(entry_name(job.entry), job.output) for job in jobs]
-    check_outputs(outputs, [model_path, *inputs, *everything.files], settings["overwrite"])
-    faults = [fault for fault in tqdm(run_jobs(jobs), total=len(jobs), disable=None, leave=False) if fault]
+    with claiming(output, outputs, input_files(everything), settings["overwrite"], [model_path]):
+        for path in paths:  # so that a run which stops leaves none of an earlier model's files among its own
+            path.unlink(missing_ok=True)
+        faults = [fault for fault in tqdm(run_jobs(jobs), total=len(jobs), disable=None, leave=False) if fault]
 
     print(f"Wrote {len(jobs) - len(faults)} of {len(jobs)} files to {output}")
-    if others := dict.fromkeys(entry.speaker for entry in everything.entries if entry not in chosen):
+    if others := dict.fromkeys(entry.speaker for entry in readable if entry not in chosen):
         print(f"Left out {', '.join(others)}, whom the normalizer is not for")
     for marker, count in absent.items():
         print(f"{marker} is missing in {count} of them, as their inputs have no marker of that name")
-    report_faults(faults)
+    report_faults([*unreachable.values(), *faults])
 
 
-def _maps_by_speaker(model: Any, path: Path, inverse: bool) -> dict[str, Normalizer]:
+def _keeping_gaps(settings: dict[str, Any]) -> dict[str, Any]:
+    """The data configs fill short gaps, for the fits. Here they stay gaps, unless this run asks for `max_gap`."""
+    typed = HydraConfig.get().overrides.task
+    if not settings["data"].get("clean") or any("data.clean" in each and "max_gap" in each for each in typed):
+        return settings
+    return settings | {"data": settings["data"] | {"clean": settings["data"]["clean"] | {"max_gap": None}}}
+
+
+def _maps_by_speaker(model: Normalizer | SpeakerSpace, inverse: bool) -> dict[str, Normalizer]:
     """Each normalizer, under the speaker whose data it takes or, for a speaker space's inverse, gives."""
     if isinstance(model, SpeakerSpace):
         return {speaker: model[speaker] for speaker in model.speakers}
-    if not isinstance(model, Normalizer):
-        raise InputError(f"{path}: it holds a {type(model).__name__}, not a normalizer or a speaker space")
     return {model.target if inverse and model.target != COMMON else model.source: model}
 
 
@@ -87,7 +100,7 @@ def _choose(corpus: Corpus, maps: dict[str, Normalizer], settings: dict[str, Any
     return chosen
 
 
-def _apply(normalizer: Normalizer, inverse: bool, absent: Counter[str], track: Track) -> Track:
-    result = normalizer.apply_to(track, inverse=inverse)
+def _apply(normalizer: Normalizer, inverse: bool, check: bool, absent: Counter[str], track: Track) -> Track:
+    result = normalizer.apply_to(track, inverse, check)
     absent.update(name for name in result.markers if name not in track.markers)
     return result

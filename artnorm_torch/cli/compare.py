@@ -17,6 +17,7 @@ from artnorm_torch.evaluation.normalization.statistics import SCORES, sex_anova,
 from artnorm_torch.plots.figures import save_figure
 from artnorm_torch.plots.normalization import marker_table, plot_markers, plot_scores
 
+RESULTS = ("results.csv", "summary.csv", "tukey.csv", "anova.csv", "scores.png", "markers.png")
 # The scores that are printed, in two tables: each one's heading, and how its mean and interval are written.
 MILLIMETRES = "{:.2f} ±{:.2f}"
 PERCENT = "{:.0%} ±{:.0%}"
@@ -43,7 +44,7 @@ closure mm: how far lip closure is from the target's. through palate: frames wit
 
 
 def run(settings: dict[str, Any], folder: Path) -> None:
-    protocol = {key: settings[key] for key in ("methods", "folds", "train", "test", "seconds", "shared_text")}
+    protocol = {key: settings[key] for key in ("methods", "folds", "train", "test", "seconds", "shared_text", "check")}
     corpus = load_corpus(**settings["data"])
     for line in describe_pairing(corpus):
         print(line)

@@ -8,6 +8,7 @@ from hydra import compose
 from artnorm_torch.cli import compare, invert, normalize
 from artnorm_torch.cli.settings import read_settings, schema_of
 
+RESULTS = ("normalize", "compare", "invert")
 STAGES = {
     normalize: ("Four simulated speakers into one space", []),
     compare: ("Every method, between three of them", ["data.speakers=3"]),

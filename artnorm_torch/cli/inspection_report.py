@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from artnorm_torch.checks.speech import Problem
 from artnorm_torch.data.files.tables import write_table
-from artnorm_torch.evaluation.inspection import Inspection, Mouth, Problem
+from artnorm_torch.evaluation.inspection import Inspection, Mouth
 from artnorm_torch.plots.figures import save_figure
 from artnorm_torch.plots.midsagittal import draw_mouth
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from torch import Tensor, nn
 
-from artnorm_torch.cli.parts import build_training, factory
+from artnorm_torch.cli.parts import TRAINING_RESULTS, build_training, factory
 from artnorm_torch.data.corpora.loading import load_corpus
 from artnorm_torch.data.corpus import Corpus, Entry
 from artnorm_torch.data.files.disk import expanded
@@ -33,6 +33,7 @@ from artnorm_torch.training.inversion import train_mimicri
 from artnorm_torch.training.trainer import Training
 
 MODEL = "frontend.safetensors"
+RESULTS = (MODEL, "scores.csv", "paths.png", "simulation.png", "fits", *TRAINING_RESULTS)
 CORPUS_HOLDOUT = 0.33
 
 

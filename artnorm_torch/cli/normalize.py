@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from torch import nn
 
-from artnorm_torch.cli.parts import build_training, factory
+from artnorm_torch.cli.parts import TRAINING_RESULTS, build_training, factory
 from artnorm_torch.data.corpora.loading import load_corpus
 from artnorm_torch.data.corpus import Corpus
 from artnorm_torch.data.files.disk import writing
@@ -25,6 +25,7 @@ from artnorm_torch.storage import load, save
 from artnorm_torch.training.normalization import train_normalizers
 
 MODEL = "normalizer.safetensors"
+RESULTS = (MODEL, "midsagittal.png", "summary.json", "report.csv", *TRAINING_RESULTS)
 PARTS = ("transform", "objective", "optimizer")
 
 
@@ -42,14 +43,14 @@ def run(settings: dict[str, Any], folder: Path) -> None:
 
     model: nn.Module
     if "extend" in given:
-        model, fits = _join_space(
-            settings["extend"], corpus, settings["source"], method if any(parts.values()) else None
-        )
+        model, fits = _join_space(settings, corpus, method if any(parts.values()) else None)
     elif "target" in given:
-        fits = [prepare_normalizer(corpus, settings["source"], settings["target"], method, **options)]
+        fits = [
+            prepare_normalizer(corpus, settings["source"], settings["target"], method, settings["check"], **options)
+        ]
         model = fits[0].normalizer
     else:
-        model, fits = prepare_speaker_space(corpus, method, **options)
+        model, fits = prepare_speaker_space(corpus, method, settings["check"], **options)
     train_normalizers(fits, corpus, training, parts)
 
     save(model, folder / MODEL)
@@ -83,10 +84,11 @@ def build_method(name: str | None, transform: Any, objective: Any, optimizer: An
     return method
 
 
-def _join_space(path: str, corpus: Corpus, speaker: str, method: Method | None) -> tuple[SpeakerSpace, list[Fit]]:
+def _join_space(settings: dict[str, Any], corpus: Corpus, method: Method | None) -> tuple[SpeakerSpace, list[Fit]]:
+    path = settings["extend"]
     space = load(path)
     if not isinstance(space, SpeakerSpace):
         raise InputError(f"{path}: holds a {type(space).__name__}, and only a speaker space can be extended")
-    fit = space.prepare_newcomer(corpus, speaker, method)
+    fit = space.prepare_newcomer(corpus, settings["source"], method, settings["check"])
     space.normalizers.append(fit.normalizer)
     return space, [fit]

@@ -9,6 +9,9 @@ from hydra.experimental.callback import Callback
 class PlotSweep(Callback):
     """Joins the jobs' results, and plots the trade-off or the learning curves if either setting was swept."""
 
+    def on_multirun_start(self, config: Any, **kwargs: Any) -> None:
+        self.earlier = _jobs(Path(config.hydra.sweep.dir))
+
     def on_multirun_end(self, config: Any, **kwargs: Any) -> None:
         import pandas as pd
 
@@ -17,7 +20,7 @@ class PlotSweep(Callback):
         from artnorm_torch.plots.normalization import plot_learning_curves, plot_tradeoff
 
         folder = Path(config.hydra.sweep.dir)
-        jobs = sorted(folder.glob("*/results.csv"))
+        jobs = sorted(path for path, _ in _jobs(folder) - self.earlier)  # a used folder may hold a longer sweep's
         if not jobs:
             return
         names = dict.fromkeys(("source", "target"), str)
@@ -30,3 +33,8 @@ class PlotSweep(Callback):
             if results[setting].nunique(dropna=False) > 1:
                 save_figure(plot(results), folder / name)
                 print(f"Wrote {folder / name}")
+
+
+def _jobs(folder: Path) -> set[tuple[Path, int]]:
+    """Each job's table of results, with the time when it was written."""
+    return {(path, path.stat().st_mtime_ns) for path in folder.glob("*/results.csv")}

@@ -18,6 +18,8 @@ ALIASES = {
 }
 ABBREVIATION = re.compile(r"[UL]L|T[TBMDR1-4]|JAWL?|JW|MN[IM]|ML|[UL]I|BN|V|REF\d*", re.IGNORECASE)
 TONGUE = re.compile(r"t[tbmdr]|tbl|t[1-9]|tongue(?!.*(left|right|lateral|side)).*")  # on the midline
+LATERAL = re.compile(r"left|right|lateral|side|corner|^(jawl|ml|tl)$", re.IGNORECASE)
+ARTICULATOR = re.compile(r"lip|jaw|tongue|vel(um|ar)|chin|mandib|lower", re.IGNORECASE)
 REFERENCE = re.compile(
     r"^ref|^(ui|bn)$|(?<![a-z])(ref|reference|head|nose|nasion|ear|mastoid|upper.?incisor)(?![a-z])", re.IGNORECASE
 )
@@ -30,6 +32,16 @@ def articulators(markers: Iterable[str]) -> tuple[str, ...]:
     ('tongue rear', 'UL')
     """
     return tuple(name for name in markers if not REFERENCE.search(name))
+
+
+def is_named_articulator(name: str) -> bool:
+    """Whether its name says that a marker is on an articulator, however little it moves.
+
+    >>> [is_named_articulator(name) for name in ("MNI", "left lip", "UT", "ch3")]
+    [True, True, False, False]
+    """
+    is_known = ABBREVIATION.fullmatch(name) or ARTICULATOR.search(name) or common_name(name) in ALIASES
+    return bool(is_known and articulators([name]))
 
 
 def usual_spelling(name: str) -> str:

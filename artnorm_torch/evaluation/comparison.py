@@ -1,7 +1,7 @@
 """The normalization paper's protocol: every ordered pair of speakers, fitted and scored on separate groups."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, partial
 from statistics import fmean
 from typing import Any
@@ -15,11 +15,13 @@ from artnorm_torch.data.corpus import Corpus, Entry, Speaker
 from artnorm_torch.errors import InputError, check_known
 from artnorm_torch.evaluation.normalization.judge import Judge
 from artnorm_torch.evaluation.normalization.scores import Scorer
+from artnorm_torch.features.takes import FRAME_RATE, Take
 from artnorm_torch.normalization.fitting import Fit
-from artnorm_torch.normalization.frames import Frames, Take, read_take
+from artnorm_torch.normalization.frames import Frames
 from artnorm_torch.normalization.methods import METHODS, Method
 from artnorm_torch.normalization.options import Options, read_options
 from artnorm_torch.normalization.pairing import BY_TEXT, SpeakerPair
+from artnorm_torch.normalization.reading import check_takes, read_takes
 
 CONSTANT = "constant"
 
@@ -34,6 +36,7 @@ def compare(
     shared_text: bool = True,
     progress: bool = False,
     device: torch.device | str = "cpu",
+    check: bool = True,
     **options: Any,
 ) -> pd.DataFrame:
     """Score methods on every ordered pair of speakers, on groups that they were not fitted on.
@@ -48,6 +51,7 @@ def compare(
         shared_text: False gives the source and the target different halves of the training groups.
         progress: show a bar.
         device: where the fits are stepped.
+        check: refuse data that cannot be right, as the fits do.
         options: the fields of `Options`.
 
     Returns:
@@ -72,10 +76,11 @@ def compare(
     fitted, scored = (set(corpus.select(**(part or {})).entries) for part in (train, test))
     parts = [(corpus, corpus)] if folds == 1 else corpus.folds(folds)
     splits = [([e for e in a.entries if e in fitted], [e for e in b.entries if e in scored]) for a, b in parts]
-    take = cache(lambda entry: read_take(entry.read()))
+    takes = read_takes([entry for entry in corpus.entries if entry in fitted or entry in scored])
+    unused = check_takes(corpus, takes) if check else ()
 
     if methods is None:
-        voiced = {entry.speaker for entry in fitted if take(entry).mfccs.isfinite().any()}
+        voiced = {entry.speaker for entry in fitted if takes[entry].mfccs is not None}
         methods = [CONSTANT, *(name for name in METHODS if name != "synthesis" or voiced == set(corpus.speakers))]
 
     rows: list[dict[str, Any]] = []
@@ -85,9 +90,9 @@ def compare(
             if leaked := {e.group for e in training} & {e.group for e in testing}:
                 raise InputError(f"group {min(map(str, leaked))} is in both train and test; use 2 folds or more")
             if seconds is not None:
-                training = _first_seconds(training, seconds, take)
+                training = _first_seconds(training, seconds, takes)
             judge = cache(Judge)
-            for fit_pair, test_pair in _pairs(corpus.speakers, training, testing, take, shared_text):
+            for fit_pair, test_pair in _pairs(corpus.speakers, training, testing, takes, unused, shared_text):
                 audible = bool(fit_pair.target.audible.any())
                 models = (fit_pair.target.synthesizer(settings), judge(fit_pair.target)) if audible else (None, None)
                 rows += _rows(fit_pair, Scorer(test_pair, *models), methods, settings, device)
@@ -136,7 +141,8 @@ def _pairs(
     speakers: Mapping[str, Speaker],
     training: list[Entry],
     testing: list[Entry],
-    take: Callable[[Entry], Take],
+    takes: Mapping[Entry, Take],
+    unused: Collection[str],
     shared_text: bool,
 ) -> Iterator[tuple[SpeakerPair, SpeakerPair]]:
     """The training and the test pair for each ordered pair of speakers. Two speakers are aligned once, not twice."""
@@ -152,8 +158,8 @@ def _pairs(
                 f"{speaker} has nothing to {'test' if own else 'train'} on in one fold; it needs more groups"
             )
         trace = speakers[speaker].palate
-        fitted = Frames.join(speaker, map(take, own), palate_trace=trace)
-        return fitted, Frames.join(speaker, map(take, unseen), training=fitted, palate_trace=trace)
+        fitted = Frames.join(speaker, [takes[entry] for entry in own], palate_trace=trace, without=unused)
+        return fitted, Frames.join(speaker, [takes[entry] for entry in unseen], training=fitted, palate_trace=trace)
 
     for first, second in itertools.combinations(speakers, 2):
         fit_pair, test_pair = map(SpeakerPair, frames(first, 0), frames(second, len(halves) - 1))
@@ -163,10 +169,10 @@ def _pairs(
         yield fit_pair.reversed(), test_pair.reversed()
 
 
-def _first_seconds(entries: list[Entry], seconds: float, take: Callable[[Entry], Take]) -> list[Entry]:
+def _first_seconds(entries: list[Entry], seconds: float, takes: Mapping[Entry, Take]) -> list[Entry]:
     """Whole items, from each group in turn, until the average speaker has said `seconds` of them."""
     table = pd.DataFrame(
-        [(e.group, e.item, take(e).track.duration) for e in entries], columns=["group", "item", "time"]
+        [(e.group, e.item, len(takes[e].speech()[0]) / FRAME_RATE) for e in entries], columns=["group", "item", "time"]
     )
     items = table.groupby(["group", "item"], as_index=False)["time"].sum()
     items = items.assign(turn=items.groupby("group").cumcount()).sort_values(["turn", "group"])

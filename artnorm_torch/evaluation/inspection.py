@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 import torch
@@ -12,23 +12,18 @@ from torch import Tensor
 
 from artnorm_torch.checks import placement
 from artnorm_torch.checks.mistracks import find_mistracks
+from artnorm_torch.checks.rules import find_problems, head_sensors
+from artnorm_torch.checks.speech import Problem, Speech
 from artnorm_torch.data.corpus import Corpus, Entry, Utterance, entry_name, fault_line
 from artnorm_torch.data.markers import articulators, common_name
 from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError
+from artnorm_torch.features.takes import read_take
 
 LENGTH_TOLERANCE = 0.1  # seconds between the ends of the audio and the track
 MUCH_MISSING = 0.2  # of a marker's frames
 SHORTEST_JUDGED = 1.0  # seconds: in less, a sensor's median shows the sounds more than its placement
 FRAMES_KEPT = 5000  # a speaker, for the plot
-
-
-class Problem(NamedTuple):
-    """A fault of one speaker's data. `detail` names the file, where it is in one."""
-
-    speaker: str
-    kind: str
-    detail: str
 
 
 @dataclass(frozen=True)
@@ -61,8 +56,10 @@ def inspect_corpus(corpus: Corpus) -> Inspection:
     """Read every utterance, a speaker at a time. One that cannot be read is a problem, unless none can."""
     found = Inspection()
     layouts = {}
+    speakers = []
     for speaker, facts in corpus.speakers.items():
         tracks = {}
+        takes = []
         renamed = ""
         for entry in (entry for entry in corpus.entries if entry.speaker == speaker):
             try:
@@ -70,15 +67,25 @@ def inspect_corpus(corpus: Corpus) -> Inspection:
             except (InputError, OSError) as error:
                 found.problems.append(Problem(speaker, "unreadable", fault_line(entry, error)))
                 continue
+            if utterance.label_fault:
+                found.problems.append(Problem(speaker, "unreadable labels", utterance.label_fault))
             tracks[entry] = utterance.track
+            takes.append(read_take(utterance, entry_name(entry)))
             renamed = renamed or (utterance.tags or {}).get("renamed", "")
             found.utterances.append(_describe(entry, utterance))
         if tracks:
             layouts[speaker] = _inspect_speaker(found, speaker, facts.sex, facts.palate, tracks, renamed)
+            speakers.append(Speech(speaker, takes, facts.palate))
     if not found.utterances:
         others = f" (and {len(found.problems) - 1} more cannot be read)" if len(found.problems) > 1 else ""
         raise InputError(found.problems[0].detail + others)
-    found.problems += [Problem(*fault) for fault in placement.unlike_others(layouts)]
+    fatal = find_problems(speakers)
+    explained = {problem.speaker for problem in fatal if problem.kind in ("wrong unit", "swapped channels")}
+    rest = {speaker: layout for speaker, layout in layouts.items() if speaker not in explained}
+    found.problems = [*fatal, *found.problems, *(Problem(*fault) for fault in placement.unlike_others(rest))]
+    on_head = head_sensors(speakers)
+    for row in found.markers:
+        row["reference"] |= row["marker"] in on_head
     found.problems += _audio_problems(found.utterances)
     return found
 

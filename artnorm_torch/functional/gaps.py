@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -35,6 +36,35 @@ def completed(positions: Tensor) -> Tensor:
     flat = positions.flatten(1)
     mean = flat.nanmean(0)
     return (fill_gaps(flat - mean, covariance(flat)) + mean).view_as(positions)
+
+
+def bridged(positions: Tensor, mean: Tensor, scatter: Tensor, reach: int) -> Tensor:
+    """A track's `positions` (T, P, 2) with its gaps filled as in `across_gaps`, but without a jump at any edge.
+
+    It has no gradient. A track whose gaps have no edges is returned as it is.
+
+    Args:
+        reach: the frames on either side of an edge over which the jump is spread.
+    """
+    missing = ~positions.isfinite().all(-1, keepdim=True)
+    edges = (missing[1:] != missing[:-1]).flatten(1).any(1).cpu().numpy()
+    if not edges.any():
+        return positions
+    centred = (positions - mean).masked_fill(missing, torch.nan).flatten(1)
+    predicted = fill_gaps(centred, scatter)
+    # Predicted steps add up to a path with no jump. Between edges it differs from the prediction by a constant.
+    steps = fill_gaps(centred.diff(dim=0, prepend=centred[:1]), scatter)
+    frames = np.arange(len(positions))
+    edge_frames = np.flatnonzero(edges)
+    is_far = edge_frames.searchsorted(frames - reach) == edge_frames.searchsorted(frames + reach)
+    for column in centred.isnan().any(0).nonzero()[:, 0].tolist():
+        is_anchor = is_far | centred[:, column].isfinite().cpu().numpy()
+        is_anchor[0] |= not is_anchor.any()
+        path = steps[:, column].cpu().double().numpy().cumsum()
+        offsets = predicted[:, column].cpu().double().numpy() - path
+        path += np.interp(frames, frames[is_anchor], offsets[is_anchor])
+        predicted[:, column] = torch.from_numpy(path).to(predicted)
+    return torch.where(missing, predicted.view_as(positions) + mean, positions)
 
 
 def fill_gaps(centred: Tensor, scatter: Tensor) -> Tensor:

@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from artnorm_torch.checks.mistracks import find_mistracks
-from artnorm_torch.data.corpus import Corpus, Entry, Label, Utterance
+from artnorm_torch.data.corpus import Corpus, Entry, Label, Utterance, entry_name
+from artnorm_torch.data.files.disk import prefixed
 from artnorm_torch.data.labels import find_tier
 from artnorm_torch.data.measures import TractVariables, estimate_palate
 from artnorm_torch.data.track import Track
@@ -30,7 +31,11 @@ log = logging.getLogger(__name__)
 
 
 def to_table(
-    corpus: Corpus, normalizer: Normalizer | SpeakerSpace | None = None, by: str = "frame", tier: str | None = None
+    corpus: Corpus,
+    normalizer: Normalizer | SpeakerSpace | None = None,
+    by: str = "frame",
+    tier: str | None = None,
+    check: bool = True,
 ) -> pd.DataFrame:
     """Measure a corpus: positions, speeds and tract variables, beside who spoke, what, and the labels.
 
@@ -41,6 +46,7 @@ def to_table(
         by: "frame", or "label" for a row for each labelled interval: `TT_x_mm` at its midpoint, and `TT_x_mean_mm`.
             An utterance without labels is one interval.
         tier: the labels that make those intervals. By default the phones, or else the first tier.
+        check: refuse a track that lies outside the normalizer's range.
 
     Returns:
         The table. docs/export.md lists its columns.
@@ -52,21 +58,29 @@ def to_table(
         >>> {"T1_x_mm", "T1_speed_mean_mm_s", "LA_mm", "T1_distance_mm"} < set(table)
         True
     """
-    return pd.concat(table_pieces(corpus, normalizer, by, tier), ignore_index=True)
+    return pd.concat(table_pieces(corpus, normalizer, by, tier, check), ignore_index=True)
 
 
 def table_pieces(
-    corpus: Corpus, normalizer: Normalizer | SpeakerSpace | None = None, by: str = "frame", tier: str | None = None
+    corpus: Corpus,
+    normalizer: Normalizer | SpeakerSpace | None = None,
+    by: str = "frame",
+    tier: str | None = None,
+    check: bool = True,
 ) -> Iterator[pd.DataFrame]:
     """`to_table` in pieces with the same columns, so that memory does not grow. It reads the corpus twice."""
     check_known("value of by", [by], ("frame", "label"))
     layout = Layout.of(corpus, normalizer)
+    layout.check = check
     if tier is not None and find_tier(dict.fromkeys(layout.tiers, (Label(0, 0, ""),)), tier) is None:
         raise InputError(f"the corpus has no tier {tier!r}; it has {', '.join(layout.tiers) or 'no labels'}")
     waiting: list[Columns] = []
     rows = 0
     for entry, name in zip(corpus.entries, _utterance_names(corpus.entries), strict=True):
-        for columns in layout.rows(entry.read(), name, by, tier):
+        utterance = entry.read()
+        with prefixed(entry_name(entry)):
+            normalized = layout.normalized(utterance)
+        for columns in layout.rows(utterance, normalized, name, by, tier):
             waiting.append(columns)
             rows += len(columns["time_s"])
             if rows >= ROWS_AT_ONCE:
@@ -104,6 +118,7 @@ class Layout:
     speakers: dict[str, SpeakerFacts] = field(default_factory=dict)
     normalized_markers: tuple[str, ...] = ()
     normalized_palate: Tensor | None = None
+    check: bool = True
 
     @classmethod
     def of(cls, corpus: Corpus, model: Normalizer | SpeakerSpace | None) -> "Layout":
@@ -122,14 +137,16 @@ class Layout:
         return layout
 
     @torch.no_grad()
-    def rows(self, utterance: Utterance, name: str, by: str, tier: str | None) -> Iterator[Columns]:
+    def rows(
+        self, utterance: Utterance, normalized: Tensor | None, name: str, by: str, tier: str | None
+    ) -> Iterator[Columns]:
         """The columns of one utterance, a long one's in several pieces."""
         speaker = self.speakers[utterance.speaker]
         tiers = _tiers(utterance)
         facts = {"speaker": utterance.speaker, "sex": speaker.sex, "item": utterance.item, "group": utterance.group}
         facts |= {"utterance": name}
         facts |= {self._tag_column(tag): (utterance.tags or {}).get(tag) for tag in self.tags}
-        pieces = self._frames(utterance.track, speaker)
+        pieces = self._frames(utterance.track, normalized, speaker)
         if by == "label":
             labels = (utterance.labels or next(iter(tiers.values()), ())) if tier is None else find_tier(tiers, tier)
             pieces = iter([by_interval(list(pieces), utterance.track, labels or ())])
@@ -147,6 +164,8 @@ class Layout:
         tracks: list[Track] = []
         for entry in entries:
             utterance = entry.read()
+            if utterance.label_fault:
+                raise InputError(utterance.label_fault)
             track = utterance.track
             self.markers |= dict.fromkeys(track.markers)
             self.tags |= dict.fromkeys(tag for tag in utterance.tags or () if tag != "renamed")
@@ -176,10 +195,9 @@ class Layout:
         if model.palate is None and mapped[0].normalizer:  # a model of format 1
             self.normalized_palate = estimate_palate(*_mapped_sample(mapped[0].normalizer, mapped[0].usual))
 
-    def _frames(self, track: Track, speaker: SpeakerFacts) -> Iterator[Columns]:
+    def _frames(self, track: Track, normalized: Tensor | None, speaker: SpeakerFacts) -> Iterator[Columns]:
         """The numbers of each frame, `ROWS_AT_ONCE` at a time."""
         raw = track.matched(tuple(self.markers)).detach().cpu().float()
-        normalized = self._normalized(track, speaker)
         usual = speaker.usual.matched(tuple(self.markers))
         times = track.times.cpu().numpy()
         for start in range(0, max(len(track), 1), ROWS_AT_ONCE):
@@ -191,11 +209,14 @@ class Layout:
                 columns = _side_by_side(measure(normalized, rows, track.rate, variables), columns)
             yield {"time_s": times[rows]} | columns | {"mistracks": find_mistracks(raw[rows], usual).sum(1).numpy()}
 
-    def _normalized(self, track: Track, speaker: SpeakerFacts) -> Tensor | None:
+    def normalized(self, utterance: Utterance) -> Tensor | None:
+        """The positions (T, P, 2) of `normalized_markers`, if the table has any."""
+        track = utterance.track
+        speaker = self.speakers[utterance.speaker]
         if not self.normalized_markers:
             return None
         if speaker.normalizer:
-            track = speaker.normalizer.apply_to(track)
+            track = speaker.normalizer.apply_to(track, check=self.check)
         positions = track.matched(self.normalized_markers).detach().cpu().float()
         return positions if speaker.normalizer or speaker.is_target else positions * torch.nan
 
@@ -233,7 +254,7 @@ def _utterance_names(entries: Sequence[Entry]) -> Iterator[str]:
     """A name for each that no other has: its speaker, and its file's name or its item, numbered if that repeats."""
     counts: Counter[str] = Counter()
     for entry in entries:
-        files: Any = () if getattr(entry, "span", None) else getattr(entry, "files", ())
+        files: Any = () if getattr(entry, "is_part", False) else getattr(entry, "files", ())
         name = f"{entry.speaker}/{PurePath(files[0]).stem if files else entry.item}"
         counts[name] += 1
         yield name if counts[name] == 1 else f"{name}~{counts[name]}"

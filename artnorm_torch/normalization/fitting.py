@@ -16,13 +16,12 @@ from artnorm_torch.errors import InputError
 from artnorm_torch.functional.construction import build
 from artnorm_torch.functional.devices import device_of, fitting
 from artnorm_torch.functional.gaps import completed
-from artnorm_torch.normalization.frames import read_speakers
 from artnorm_torch.normalization.methods import LBFGS, Method, find_method
 from artnorm_torch.normalization.normalizer import Normalizer
 from artnorm_torch.normalization.objectives import build_objective
 from artnorm_torch.normalization.options import DEFAULT_METHOD, Options, read_options
-from artnorm_torch.normalization.orientation import check_orientation
 from artnorm_torch.normalization.pairing import BY_TEXT, SpeakerPair
+from artnorm_torch.normalization.reading import read_speakers
 
 MINIBATCHES_A_STEP = 25
 NEARING_STEPS = 10
@@ -46,7 +45,6 @@ class Fit(nn.Module):
         self.pair = pair
         self.options = options
         self.method = find_method(method)
-        check_orientation(pair)
         if self.method.paired and pair.pairing.kind != BY_TEXT:
             log.warning("%s and %s are paired by %s", pair.source.speaker, pair.target.speaker, pair.pairing.kind)
         self.normalizer = self._start()
@@ -150,6 +148,7 @@ class Fit(nn.Module):
         }
         name = self.method.name or type(transform).__name__
         normalizer = Normalizer(transform, pair.source.markers, pair.source.speaker, pair.target.speaker, name, summary)
+        normalizer.knows_range = True
         normalizer.palate = None if pair.target.palate is None else pair.target.palate.clone()
         return normalizer.eval().measure(pair.source.positions)
 
@@ -227,12 +226,12 @@ def _seeded(seed: int, device: torch.device) -> Iterator[None]:
 
 @fitting()
 def prepare_normalizer(
-    corpus: Corpus, source: str, target: str, method: str | Method = DEFAULT_METHOD, **options: Any
+    corpus: Corpus, source: str, target: str, method: str | Method = DEFAULT_METHOD, check: bool = True, **options: Any
 ) -> Fit:
     """Read and pair two speakers. Returns the fit that `fit_normalizer` runs."""
     settings = read_options(options)
     method = find_method(method)
-    training, held_out = read_speakers(corpus, [source, target], settings.holdout)
+    training, held_out = read_speakers(corpus, [source, target], settings.holdout, check)
     pair = SpeakerPair(training[source], training[target])
     validation = SpeakerPair(held_out[source], held_out[target], training=pair) if held_out else None
     return Fit(pair, method, settings, validation)
@@ -245,6 +244,7 @@ def fit_normalizer(
     target: str,
     method: str | Method = DEFAULT_METHOD,
     device: torch.device | str = "cpu",
+    check: bool = True,
     **options: Any,
 ) -> Normalizer:
     """Fit a map from one speaker's positions to another's, on the markers that both have.
@@ -255,6 +255,7 @@ def fit_normalizer(
         target: the speaker whose mouth it puts them in.
         method: anatomical, joint, kinematic, classical, extended, synthesis, zscore or shift; or your own `Method`.
         device: where the fit is stepped, and the result lies.
+        check: refuse data that cannot be right, such as a wrong unit, swapped channels or audio out of step.
         options: the fields of `Options`, such as `steps` and `holdout`.
 
     Returns:
@@ -266,4 +267,4 @@ def fit_normalizer(
         >>> normalizer.apply_to(corpus[0].track).markers
         ('UL', 'LL', 'T1', 'T2', 'T3', 'T4', 'MNI')
     """
-    return prepare_normalizer(corpus, source, target, method, **options).to(device).run()
+    return prepare_normalizer(corpus, source, target, method, check, **options).to(device).run()

@@ -1,39 +1,26 @@
 """A speaker's speech as frames: positions and MFCCs on one clock, with mistracks taken out."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from artnorm_torch.checks.mistracks import find_mistracks
-from artnorm_torch.data.corpus import Corpus, Utterance
+from artnorm_torch.checks.speech import Speech
+from artnorm_torch.data.corpus import Corpus
 from artnorm_torch.data.markers import articulators
 from artnorm_torch.data.measures import as_outline, estimate_palate, lip_closure
-from artnorm_torch.data.splits import hold_out
-from artnorm_torch.data.track import CLOCK_TOLERANCE, Track
+from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError
-from artnorm_torch.features.spectra import MFCC
+from artnorm_torch.features.takes import FRAME_RATE, Take, read_take
 from artnorm_torch.functional.gaps import completed
 from artnorm_torch.functional.metrics import spread
 from artnorm_torch.functional.outlines import height_at
 from artnorm_torch.normalization.options import Options
 from artnorm_torch.normalization.synthesizer import SoftKNNSynthesizer
-
-FRAME_RATE = 100.0
-COEFFICIENTS = 13
-
-
-class Take(NamedTuple):
-    """One utterance at `FRAME_RATE`, over the time that its track and audio share. Without audio the MFCCs are NaN."""
-
-    item: str
-    group: str
-    track: Track
-    mfccs: Tensor
 
 
 class Span(NamedTuple):
@@ -43,33 +30,6 @@ class Span(NamedTuple):
     group: str
     start: int
     stop: int
-
-
-@cache
-def _mfcc() -> MFCC:
-    return MFCC(frame_rate=FRAME_RATE, coefficients=COEFFICIENTS)
-
-
-@torch.no_grad()
-def read_take(utterance: Utterance) -> Take:
-    """Put an utterance's track and MFCCs on one clock."""
-    track = utterance.track
-    end = track.start + (len(track) - 1) / track.rate
-    if utterance.waveform is None:
-        start = track.start
-        mfccs = torch.full((_frames_until(end - start), COEFFICIENTS), torch.nan)
-    else:
-        first = max(0, math.ceil(track.start * FRAME_RATE - CLOCK_TOLERANCE))
-        start = first / FRAME_RATE
-        waveform = utterance.audio_at(_mfcc().sample_rate).cpu()
-        mfccs = _mfcc()(waveform[None], torch.tensor([len(waveform)]))[0][0, first : _frames_until(end)]
-    positions = track.at(start + torch.arange(len(mfccs), dtype=torch.float64) / FRAME_RATE).cpu().float()
-    return Take(utterance.item, str(utterance.group), Track(positions, track.markers, FRAME_RATE, start), mfccs)
-
-
-def _frames_until(seconds: float) -> int:
-    """How many frames lie from time 0 up to `seconds`, both included."""
-    return max(0, math.floor(seconds * FRAME_RATE + CLOCK_TOLERANCE) + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,20 +71,27 @@ class Frames:
         training: "Frames | None" = None,
         keep: tuple[str, ...] = (),
         palate_trace: Tensor | None = None,
+        without: Collection[str] = (),
     ) -> "Frames":
-        """Match the takes' markers by name.
+        """Put the takes' speech end to end, with their markers matched by name.
 
-        They are those of `training`, or those to `keep`, or else all but head references and any that is never tracked.
+        The markers are those of `training`, or those to `keep`. Otherwise they are all but the head references, those
+        to do `without`, and any that is never tracked.
         """
-        takes = [take for take in takes if len(take.track)]
+        pieces = [(take, *take.speech()) for take in takes]
+        pieces = [piece for piece in pieces if len(piece[1])]
         keep = training.markers if training else keep
-        names = keep or articulators({n: 0 for take in takes for n in take.track.markers})
-        positions = torch.full((sum(len(take.track) for take in takes), len(names), 2), torch.nan)
+        named = dict.fromkeys(name for take, _, _ in pieces for name in take.track.markers if name not in without)
+        names = keep or articulators(named)
+        positions = torch.full((sum(len(own) for _, own, _ in pieces), len(names), 2), torch.nan)
         spans: list[Span] = []
-        for item, group, track, _ in takes:
+        for take, own, _ in pieces:
             start = spans[-1].stop if spans else 0
-            spans.append(Span(item, group, start, start + len(track)))
-            positions[start : start + len(track)] = track.positions if track.markers == names else track.matched(names)
+            spans.append(Span(take.item, take.group, start, start + len(own)))
+            is_matched = take.track.markers == names
+            positions[start : start + len(own)] = (
+                own if is_matched else replace(take.track, positions=own).matched(names)
+            )
         positions[~positions.isfinite().all(-1)] = torch.nan
         if positions.isnan().all():
             raise InputError(
@@ -132,7 +99,7 @@ class Frames:
             )
         mistracks = find_mistracks(positions, training.positions if training else None)
         positions[mistracks] = torch.nan
-        mfccs = torch.cat([take.mfccs for take in takes])
+        mfccs = torch.cat([sound for _, _, sound in pieces])
         frames = cls(speaker, names, positions, mfccs, tuple(spans), mistracks, training, palate_trace)
         tracked = ~positions.isnan().all(0).all(-1)
         return frames if keep else frames.select([name for name, kept in zip(names, tracked, strict=True) if kept])
@@ -152,6 +119,12 @@ class Frames:
                 training=self.training and self.training.select(markers),
             )
         return self._selections[markers]
+
+    def as_speech(self) -> Speech:
+        """These frames for the checks to compare a speaker with. The audio is left out, since it needs no check."""
+        tracks = [Track(self.positions[span.start : span.stop], self.markers, FRAME_RATE) for span in self.spans]
+        pairs = zip(self.spans, tracks, strict=True)
+        return Speech(self.speaker, [Take(span.item, span.group, track, None) for span, track in pairs])
 
     def synthesizer(self, options: Options) -> SoftKNNSynthesizer:
         """This speaker's synthesizer. Its units are found once, however many sources are fitted to it."""
@@ -226,24 +199,6 @@ class Frames:
             "missing_samples": int(self.positions[..., 0].isnan().sum()) - mistracked,
             "mistracked_samples": mistracked,
         }
-
-
-def read_speakers(
-    corpus: Corpus, speakers: Sequence[str], holdout: float
-) -> tuple[dict[str, Frames], dict[str, Frames]]:
-    """By speaker, the frames to train on, and those of the last `holdout` share of the groups. With 0, none are."""
-    corpus = corpus.select(speaker=speakers)
-    if not holdout:
-        return {speaker: Frames.read(corpus, speaker) for speaker in speakers}, {}
-    training, held_out = hold_out(corpus, holdout)
-    for speaker in speakers:
-        if speaker not in training.speakers or speaker not in held_out.speakers:
-            raise InputError(
-                f"holdout={holdout} keeps the groups from {held_out.groups[0]} on for validation, and {speaker} needs "
-                "utterances both before and among them"
-            )
-    frames = {speaker: Frames.read(training, speaker) for speaker in speakers}
-    return frames, {speaker: Frames.read(held_out, speaker, frames[speaker]) for speaker in speakers}
 
 
 def _standardized(frames: Tensor, usual: Tensor) -> Tensor:

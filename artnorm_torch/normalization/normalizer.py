@@ -8,13 +8,17 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch.checks.mistracks import find_mistracks
+from artnorm_torch.checks.ranges import out_of_range
+from artnorm_torch.checks.rules import refusal
 from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError
-from artnorm_torch.functional.gaps import across_gaps, completed
+from artnorm_torch.functional.gaps import across_gaps, bridged, completed
 from artnorm_torch.functional.metrics import covariance
 from artnorm_torch.normalization.report import measure_map, report_text
 
 MEASURED_FRAMES = 20_000
+JUDGED_FRAMES = 200
+BRIDGING_SECONDS = 0.25  # from a gap's edge, over which what was measured gives way to what is predicted
 
 
 class MarkerCloud(nn.Module):
@@ -52,6 +56,7 @@ class Normalizer(nn.Module):
         inputs: where the positions that it was fitted on lay. Without it, the transform gets the gaps as they are.
         outputs: where it put them.
         palate: the target's (N, 2), traced or estimated from the tongue.
+        knows_range: whether `apply_to` refuses a track that lies far from `inputs`.
 
     Example:
         >>> normalizer = an.Normalizer(an.ClassicalProcrustes(scale=2), ["TT"], "Ann", "Bo", "by hand")
@@ -72,6 +77,7 @@ class Normalizer(nn.Module):
         inputs: MarkerCloud | None = None,
         outputs: MarkerCloud | None = None,
         palate: Tensor | None = None,
+        knows_range: bool = False,
     ) -> None:
         super().__init__()
         self.transform: Any = transform
@@ -83,10 +89,11 @@ class Normalizer(nn.Module):
         self.inputs: Any = inputs
         self.outputs: Any = outputs
         self.register_buffer("palate", palate)
+        self.knows_range = knows_range
 
     def arguments(self) -> dict[str, Any]:
         names = ("transform", "markers", "source", "target", "method", "summary", "inputs", "outputs", "palate")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in (*names, "knows_range")}
 
     def extra_repr(self) -> str:
         return f"{self.source} to {self.target} by {self.method}, markers={self.markers}"
@@ -102,13 +109,15 @@ class Normalizer(nn.Module):
         return self._map(self.transform.inverse, positions, self.outputs)
 
     @torch.no_grad()
-    def apply_to(self, track: Track, inverse: bool = False) -> Track:
+    def apply_to(self, track: Track, inverse: bool = False, check: bool = True) -> Track:
         """Map a whole track, whose markers are matched by name.
 
-        A mistracked sample is mapped like any other, but is not mixed into the other markers.
+        A mistracked sample is mapped like any other, but is not mixed into the other markers. Nor does a gap make
+        them jump.
 
         Args:
             inverse: map from the target's mouth to the source's.
+            check: refuse a track far from those of the fit, as one in centimetres or one normalized already is.
 
         Returns:
             The track of `markers` on the same clock. One that `track` lacks is NaN.
@@ -118,11 +127,21 @@ class Normalizer(nn.Module):
                 f"no shared marker: the track has {', '.join(track.markers)}, not {', '.join(self.markers)}"
             )
         positions = self._as_own(track.matched(self.markers))
-        function = self.inverse if inverse else self
-        output = function(positions)
-        wild = find_mistracks(positions)[..., None] if len(positions) else None
+        cloud = self.outputs if inverse else self.inputs
+        if check and self.knows_range:
+            self._check_range(positions, track.duration, inverse)
+
+        def mapped(frames: Tensor) -> Tensor:
+            function = self.inverse if inverse else self
+            if cloud is None or not self._mixes_markers:
+                return function(frames)
+            filled = bridged(frames, cloud.mean, cloud.covariance, round(BRIDGING_SECONDS * track.rate))
+            return function(filled).masked_fill(~frames.isfinite().all(-1, keepdim=True), torch.nan)
+
+        output = mapped(positions)
+        wild = find_mistracks(positions)[..., None] if len(positions) and self._mixes_markers else None
         if wild is not None and wild.any():
-            output = torch.where(wild, output, function(positions.masked_fill(wild, torch.nan)))
+            output = torch.where(wild, output, mapped(positions.masked_fill(wild, torch.nan)))
         return replace(track, positions=output.to(track.positions), markers=self.markers)
 
     def map_palate(self, outline: Tensor) -> Tensor:
@@ -154,6 +173,18 @@ class Normalizer(nn.Module):
             self.summary |= measure_map(self.transform, positions, self.markers)
         return self
 
+    @property
+    def _mixes_markers(self) -> bool:
+        return getattr(self.transform, "mixes_markers", True)
+
+    def _check_range(self, positions: Tensor, seconds: float, inverse: bool) -> None:
+        own, other = (self.outputs, self.inputs) if inverse else (self.inputs, self.outputs)
+        spreads = own.covariance.diagonal().view(-1, 2).sum(1).sqrt()
+        tensors = (positions[:: len(positions) // JUDGED_FRAMES + 1], own.mean, spreads, other.mean)
+        positions, mean, spreads, mapped = (tensor.cpu().float() for tensor in tensors)
+        if cause := out_of_range(positions, seconds, mean, spreads, mapped):
+            raise refusal(f"this is not like {self.target if inverse else self.source}'s tracks: {cause}")
+
     def _as_own(self, positions: Tensor) -> Tensor:
         """`positions` on this module's device, and in its precision."""
         tensors = (*self.parameters(), *self.buffers())
@@ -167,6 +198,6 @@ class Normalizer(nn.Module):
             )
         if cloud is None:
             return function(positions)
-        scatter = cloud.covariance if getattr(self.transform, "mixes_markers", True) else None
+        scatter = cloud.covariance if self._mixes_markers else None
         frames = positions.reshape(-1, len(self.markers), 2)
         return across_gaps(function, frames, cloud.mean, scatter).reshape(positions.shape)

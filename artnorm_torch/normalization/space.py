@@ -12,12 +12,12 @@ from artnorm_torch.data.measures import estimate_palate
 from artnorm_torch.errors import InputError
 from artnorm_torch.functional.devices import fitting
 from artnorm_torch.normalization.fitting import Fit
-from artnorm_torch.normalization.frames import Frames, Span, read_speakers
+from artnorm_torch.normalization.frames import Frames, Span
 from artnorm_torch.normalization.methods import METHODS, Method, find_method
 from artnorm_torch.normalization.normalizer import Normalizer
 from artnorm_torch.normalization.options import DEFAULT_METHOD, SPACE_DEFAULTS, read_options
-from artnorm_torch.normalization.orientation import check_orientation
 from artnorm_torch.normalization.pairing import SpeakerPair
+from artnorm_torch.normalization.reading import read_speakers
 from artnorm_torch.normalization.template import COMMON, pair_with_average
 
 
@@ -25,7 +25,7 @@ class SpeakerSpace(nn.Module):
     """A normalizer for each speaker, into the mouth of their average, in millimetres. `fit_speaker_space` makes one.
 
     `space[speaker]` is that speaker's normalizer, and takes that speaker's own markers. The average speaker's frames
-    are kept, for newcomers to be fitted to. What only one speaker said is kept as shuffled snippets without names.
+    are kept, for newcomers to be fitted to. Nothing in them comes from one speaker alone.
 
     Args:
         normalizers: one for each speaker.
@@ -108,21 +108,24 @@ class SpeakerSpace(nn.Module):
         return "\n\n".join(self[speaker].report() for speaker in self.speakers)
 
     @fitting()
-    def add(self, corpus: Corpus, speaker: str, method: str | Method | None = None) -> Self:
+    def add(self, corpus: Corpus, speaker: str, method: str | Method | None = None, check: bool = True) -> Self:
         """Fit a new speaker to the stored average, on the markers that it has. Nobody else's map changes.
 
         Args:
             corpus: holds the newcomer's utterances.
             method: by default, the space's own. A loaded space that was fitted by your own `Method` needs it again.
+            check: refuse data that cannot be right, by itself or beside the average.
 
         Returns:
             Itself.
         """
-        fit = self.prepare_newcomer(corpus, speaker, method)
+        fit = self.prepare_newcomer(corpus, speaker, method, check)
         self.normalizers.append(fit.to(self.positions.device).run().to(self.positions.dtype))
         return self
 
-    def prepare_newcomer(self, corpus: Corpus, speaker: str, method: str | Method | None = None) -> Fit:
+    def prepare_newcomer(
+        self, corpus: Corpus, speaker: str, method: str | Method | None = None, check: bool = True
+    ) -> Fit:
         """Read and pair a new speaker. Returns the fit that `add` runs."""
         if speaker in self.speakers:
             raise InputError(f"{speaker} is in the space already")
@@ -131,7 +134,7 @@ class SpeakerSpace(nn.Module):
             raise InputError(f"this space was fitted by your own method, {self.normalizers[0].method}: give it again")
         options = read_options(self.options)
         average = self._average()
-        training, held_out = read_speakers(corpus, [speaker], options.holdout)
+        training, held_out = read_speakers(corpus, [speaker], options.holdout, check, known=average)
         pair = SpeakerPair(training[speaker], average)
         return Fit(pair, method, options, SpeakerPair(held_out[speaker], average, training=pair) if held_out else None)
 
@@ -139,7 +142,9 @@ class SpeakerSpace(nn.Module):
         positions = self.positions.cpu().float()
         no_mistracks = torch.zeros(positions.shape[:2], dtype=torch.bool)
         frames = Frames(COMMON, self.markers, positions, self.mfccs.cpu().float(), self.spans, no_mistracks)
-        return replace(frames, palate_trace=self.mean_palate, known_closure=self.closure)
+        frames = replace(frames, palate_trace=self.mean_palate, known_closure=self.closure)
+        is_kept = ~positions.isnan().all(0).any(-1)  # a marker that only one speaker has is not
+        return frames.select([name for name, kept in zip(self.markers, is_kept, strict=True) if kept])
 
     def _map_each(self, positions: Tensor, speakers: Sequence[str], inverse: bool) -> Tensor:
         if positions.ndim < 3 or len(positions) != len(speakers) or positions.shape[-2:] != (len(self.markers), 2):
@@ -161,7 +166,7 @@ class SpeakerSpace(nn.Module):
 
 @fitting()
 def prepare_speaker_space(
-    corpus: Corpus, method: str | Method = DEFAULT_METHOD, **options: Any
+    corpus: Corpus, method: str | Method = DEFAULT_METHOD, check: bool = True, **options: Any
 ) -> tuple[SpeakerSpace, list[Fit]]:
     """The space at its start, and the fits that `fit_speaker_space` runs to finish its normalizers."""
     method = find_method(method)
@@ -170,11 +175,7 @@ def prepare_speaker_space(
         raise InputError(
             f"a speaker space needs two speakers or more, and the corpus has only {next(iter(corpus.speakers))}"
         )
-    training, held_out = read_speakers(corpus, list(corpus.speakers), settings.holdout)
-    fullest = max(training.values(), key=lambda frames: len(frames.markers))
-    for frames in training.values():
-        check_orientation(SpeakerPair(frames, fullest))
-
+    training, held_out = read_speakers(corpus, list(corpus.speakers), settings.holdout, check)
     average, pairs = pair_with_average(list(training.values()), settings)
     validations = pair_with_average(list(held_out.values()), settings, pairs)[1] if held_out else [None] * len(pairs)
     fits = [Fit(pair, method, settings, validation) for pair, validation in zip(pairs, validations, strict=True)]
@@ -188,7 +189,11 @@ def prepare_speaker_space(
 
 @fitting()
 def fit_speaker_space(
-    corpus: Corpus, method: str | Method = DEFAULT_METHOD, device: torch.device | str = "cpu", **options: Any
+    corpus: Corpus,
+    method: str | Method = DEFAULT_METHOD,
+    device: torch.device | str = "cpu",
+    check: bool = True,
+    **options: Any,
 ) -> SpeakerSpace:
     """Map every speaker into one space, which has their mean posture and their mean range of movement.
 
@@ -196,6 +201,7 @@ def fit_speaker_space(
         corpus: of two speakers or more.
         method: any of `fit_normalizer`'s, or your own `Method`.
         device: where the fits are stepped, and the result lies.
+        check: refuse data that cannot be right, as `fit_normalizer` does.
         options: the fields of `Options`. Here `movement` defaults to 1 and `ridge_factor` to 0.1.
 
     Returns:
@@ -207,7 +213,7 @@ def fit_speaker_space(
         >>> space["F1"].apply_to(corpus[0].track).rate
         100.0
     """
-    space, fits = prepare_speaker_space(corpus, method, **options)
+    space, fits = prepare_speaker_space(corpus, method, check, **options)
     for fit in fits:
         fit.to(device).run()
     return space.to(device).eval()

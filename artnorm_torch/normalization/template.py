@@ -13,18 +13,19 @@ from torch import Tensor
 
 from artnorm_torch.data.measures import as_outline
 from artnorm_torch.data.track import Track
+from artnorm_torch.features.takes import FRAME_RATE, Take
 from artnorm_torch.functional.gaps import completed
 from artnorm_torch.functional.metrics import covariance, spread, variance
 from artnorm_torch.functional.outlines import mean_outline
 from artnorm_torch.functional.procrustes import procrustes, turn
 from artnorm_torch.normalization.anatomical import AnatomicalTransform, match_linear_part
-from artnorm_torch.normalization.frames import FRAME_RATE, Frames, Span, Take
+from artnorm_torch.normalization.frames import Frames, Span
 from artnorm_torch.normalization.options import Options
-from artnorm_torch.normalization.pairing import CONTEXT, Pairing, SpeakerPair, pair_by_sound
+from artnorm_torch.normalization.pairing import Pairing, SpeakerPair, pair_by_sound
+from artnorm_torch.normalization.privacy import without_own_speech
 
 COMMON = "common"
 UNPAIRED = "mean and range alone, since no item is shared and there is no audio"
-SNIPPET_FRAMES = 15
 SHIFTING_ROUNDS = 20
 TURNING_ROUNDS = 10
 
@@ -43,14 +44,14 @@ def pair_with_average(
     speaker_counts = Counter(item for frames in speakers for item in {span.item for span in frames.spans})
     pairings = [_paired(frames, typical, speaker_counts) for frames in speakers]
     average, shared = _averaged(speakers, standardized, pairings, typical, scatter)
-    pairings = [_on_shared_frames(pairing, shared) for pairing in pairings]
+    pairings = [_on_shared_frames(pairing, shared.any(1)) for pairing in pairings]
     if not training:
         average = _with_anatomy(average, speakers, pairings, options)
     pairs = [
         SpeakerPair(frames, average, pairing, training[index] if training else None)
         for index, (frames, pairing) in enumerate(zip(speakers, pairings, strict=True))
     ]
-    return _without_own_speech(average, speaker_counts), pairs
+    return without_own_speech(average, shared, speaker_counts), pairs
 
 
 def _standardized(speakers: Sequence[Frames], markers: Sequence[str], rotate: bool) -> tuple[list[Tensor], Tensor]:
@@ -134,7 +135,7 @@ def _paired(frames: Frames, average: Frames, speaker_counts: Counter[str]) -> Pa
 def _averaged(
     speakers: Sequence[Frames], standardized: list[Tensor], pairings: list[Pairing], typical: Frames, scatter: Tensor
 ) -> tuple[Frames, Tensor]:
-    """The average, in which each speaker counts once, and which of its frames (N,) several speakers share."""
+    """The average, in which each speaker counts once, and which of its values (N, 2P + 13) several share."""
     width = typical.positions[0].numel()
     total = torch.zeros(len(typical.positions), width + typical.mfccs.shape[1])
     contributors = torch.zeros_like(total)
@@ -145,9 +146,10 @@ def _averaged(
         contributors += counts > 0
     flat, mfccs = (total / contributors).tensor_split([width], 1)
     positions = flat.unflatten(1, (-1, 2)).clone()
-    shared = contributors.amax(1) > 1
-    if shared.any():
-        positions[shared] = _with_covariance(positions[shared], scatter)
+    shared = contributors > 1
+    rows = shared.any(1)
+    if rows.any():
+        positions[rows] = _with_covariance(positions[rows], scatter)
     return replace(typical, positions=positions, mfccs=mfccs), shared
 
 
@@ -186,26 +188,3 @@ def _on_shared_frames(pairing: Pairing, shared: Tensor) -> Pairing:
     if not kept.any():
         return pairing._replace(kind=UNPAIRED)
     return Pairing(pairing.source[kept], pairing.target[kept], pairing.kind)
-
-
-def _without_own_speech(average: Frames, speaker_counts: Counter[str]) -> Frames:
-    """The average with each item that only one speaker said cut into snippets, which still serve to pair by sound.
-
-    Such an item is no average but a recording. Every other snippet is dropped, and the rest lose their names and order.
-    """
-    whole = [span for span in average.spans if speaker_counts[span.item] > 1]
-    snippets = [
-        Span("", "", start, min(start + SNIPPET_FRAMES, span.stop))
-        for span in average.spans
-        if speaker_counts[span.item] == 1
-        for start in range(span.start, span.stop, 2 * SNIPPET_FRAMES)
-    ]
-    snippets.sort(key=lambda span: float(average.positions[span.start].nansum()))
-    spans = []
-    rows: list[int] = []
-    for item, group, start, stop in whole + snippets:
-        margin = 0 if speaker_counts[item] > 1 else min(CONTEXT + 1, (stop - start - 1) // 2)  # context stays inside
-        spans.append(Span(item, group, len(rows) + margin, len(rows) + stop - start - margin))
-        rows += range(start, stop)
-    kept = {name: getattr(average, name)[rows] for name in ("positions", "mfccs", "mistracks")}
-    return replace(average, spans=tuple(spans), **kept)

@@ -1,12 +1,16 @@
+import time
 from dataclasses import replace
 from pathlib import Path
+from threading import Event, Thread
 
 import numpy as np
 import pytest
 import soundfile
 import torch
+from filelock import FileLock
 
 import artnorm_torch as an
+from artnorm_torch.data.cleaning import clean
 from artnorm_torch.data.corpora.sources import Source
 
 
@@ -47,7 +51,7 @@ def test_there_and_back_in_each_format(apply, normalizer, track, kind, name):
 def test_a_corpus_keeps_its_gaps_and_rate_and_other_speakers_are_left_out(apply, track, capsys):
     an.write_track("M1/a.csv", track)
     Path("list.csv").write_text("speaker,item,track\nF1,x,F1/a.csv\nM1,x,M1/a.csv\n")
-    (path,) = apply("data=manifest", "data.root=list.csv", "data.clean.rate=50").rglob("*.csv")
+    (path,) = apply("data=manifest", "data.root=list.csv").rglob("*.csv")
     assert torch.equal(an.read_track(path).positions.isnan(), track.positions.isnan())
     assert "Left out M1" in capsys.readouterr().out
 
@@ -102,4 +106,62 @@ def test_bad_files_are_listed_and_stop_no_other(apply, track, capsys):
     assert all(
         part in printed for part in ("0.csv: no shared marker", "1.ema: the file is empty", "T1 is missing in 1")
     )
-    assert [path.name for path in Path("out").iterdir()] == ["b.csv"]
+    assert [path.name for path in Path("out").glob("[!.]*")] == ["b.csv"]
+
+
+@pytest.mark.parametrize(
+    ("source", "key"), [(["data=manifest", "data.root=list.csv"], "data.clean"), (["input=F1"], "clean")]
+)
+def test_cleaning_that_is_asked_for_is_done(apply, normalizer, track, source, key):
+    Path("list.csv").write_text("speaker,item,track\nF1,x,F1/a.csv\n")
+    (path,) = apply(*source, f"{key}.lowpass=5", f"{key}.max_gap=0.1").rglob("*.csv")
+    expected = normalizer.apply_to(clean(track, max_gap=0.1, lowpass=5))
+    np.testing.assert_allclose(an.read_track(path).positions, expected.positions, atol=1e-4)
+
+
+def test_a_track_outside_the_range_of_the_fit_is_refused(apply, track):
+    an.write_track("F1/b.csv", replace(track, positions=track.positions / 10))
+    with pytest.raises(SystemExit, match=r"b\.csv: .* cm had been read as mm.*check=false"):
+        apply("input=F1", "output=out")
+    assert [path.name for path in Path("out").glob("*.csv")] == ["a.csv"]
+    assert len(list(apply("input=F1", "check=false").glob("*.csv"))) == 2
+
+
+@pytest.mark.parametrize("first", ["F1/normalized", "."])
+def test_a_run_never_takes_an_earlier_ones_output(apply, first):
+    apply("input=F1", f"output={first}", "format=npz")
+    apply("input=.", "speaker=F1", "output=second")
+    assert [path.name for path in Path("second").rglob("*.csv")] == ["a.csv"]
+
+
+def test_a_loop_over_speakers_writes_where_one_run_does(apply, simulated):
+    an.save(an.fit_speaker_space(simulated.select(speaker=["F1", "M1"]), method="zscore"), "model.safetensors")
+    an.write_track("M1/a.csv", simulated.select(speaker="M1")[0].track)
+    Path("list.csv").write_text("speaker,item,track\nF1,x,F1/a.csv\nM1,x,M1/a.csv\n")
+    for speaker in ("F1", "M1"):
+        apply("data=manifest", "data.root=list.csv", f"speaker={speaker}", "output=out")
+    assert sorted(Path("out").rglob("*.csv")) == [Path("out/F1/a.csv"), Path("out/M1/a.csv")]
+
+
+def test_a_broken_link_is_listed_and_the_rest_is_done(apply):
+    Path("F1/gone.csv").symlink_to("nowhere.csv")
+    with pytest.raises(SystemExit, match=r"gone\.csv: it is a broken link"):
+        apply("input=F1", "output=out")
+    assert Path("out/a.csv").exists()
+
+
+def test_a_run_waits_for_another_in_its_output_folder_and_then_overwrites_nothing(apply):
+    Path("out").mkdir()
+    holds = Event()
+
+    def other_run():
+        with FileLock("out/.lock"):
+            holds.set()
+            time.sleep(1)
+            Path("out/a.csv").write_text("the other run's")
+
+    Thread(target=other_run).start()
+    holds.wait()
+    with pytest.raises(SystemExit, match="exists"):
+        apply("input=F1", "output=out")
+    assert Path("out/a.csv").read_text() == "the other run's"

@@ -7,8 +7,8 @@ from scipy.optimize import minimize
 from scipy.signal import find_peaks
 
 import artnorm_torch as an
+from artnorm_torch.features.takes import read_take
 from artnorm_torch.normalization.fitting import prepare_normalizer
-from artnorm_torch.normalization.frames import read_take
 from artnorm_torch.normalization.methods import METHODS
 
 distance = an.ArticulatoryLoss()
@@ -154,8 +154,9 @@ def test_tracks_and_mfccs_share_one_clock():
     times = 0.203 + torch.arange(500) / 250
     track = an.Track(times[:, None, None].expand(-1, 1, 2), ("TT",), 250, start=0.203)
     clip = read_take(an.Utterance("A", "click", track, waveform, 44100))
-    assert clip.track.positions[clip.mfccs[:, 0].argmax(), 0, 0].item() == pytest.approx(0.6, abs=1e-4)
-    assert clip.track.times[[0, -1]].tolist() == pytest.approx([0.21, 1.0])
+    positions, mfccs = clip.shared()
+    assert positions[mfccs[:, 0].argmax(), 0, 0].item() == pytest.approx(0.6, abs=1e-4)
+    assert positions[[0, -1], 0, 0].tolist() == pytest.approx([0.21, 1.0], abs=1e-4)
 
 
 def test_apply_to_matches_by_name_and_keeps_the_clock(pair):
@@ -224,3 +225,35 @@ def test_a_fit_repeats_itself_even_with_gradients_off(pair):
             torch.testing.assert_close(
                 an.fit_normalizer(pair, "F1", "M1", "joint").state_dict(), first.state_dict(), atol=0, rtol=0
             )
+
+
+@pytest.mark.parametrize("with_audio", [True, False])
+def test_rest_does_not_outweigh_speech(pair, edited, with_audio):
+    def rested(utterance):
+        last = utterance.track.positions[-1]
+        rest = last + 0.1 * torch.randn(600, *last.shape)
+        track = replace(utterance.track, positions=torch.cat([utterance.track.positions, rest]))
+        if not with_audio:
+            return replace(utterance, track=track)
+        return replace(utterance, track=track, waveform=torch.cat([utterance.waveform, 1e-4 * torch.randn(96000)]))
+
+    plain = pair if with_audio else edited(pair, waveform=None)
+    usual, resting = (an.fit_normalizer(each, "F1", "M1", "joint") for each in (plain, an.Corpus(map(rested, plain))))
+    counts = [each.summary["source"] for each in (usual, resting)]
+    assert counts[0]["frames"] <= counts[1]["frames"] < counts[0]["frames"] + 70 * counts[0]["utterances"]
+    positions = pair[0].track.positions
+    assert (usual(positions) - resting(positions)).norm(dim=-1).mean() < 0.5
+
+
+@pytest.mark.parametrize("gaps", [{3: (50, 90)}, {3: (50, 120), 4: (90, 150)}, {2: (0, 1000), 3: (50, 90)}])
+def test_a_gap_makes_no_other_marker_jump(pair, gaps):
+    normalizer = an.fit_normalizer(pair, "F1", "M1", "joint")
+    track = pair[0].track
+    still = track.positions.mean(0) + 2 * torch.randn(len(track.markers), 2)
+    positions = still.repeat(200, 1, 1)
+    for marker, (start, stop) in gaps.items():
+        positions[start:stop, marker] = torch.nan
+    output = normalizer.apply_to(replace(track, positions=positions)).positions
+    assert torch.equal(output.isnan(), positions.isnan())
+    jumps = [each.diff(dim=0).nan_to_num().abs().max() for each in (output, normalizer(positions))]
+    assert jumps[0] < 0.1 * jumps[1]

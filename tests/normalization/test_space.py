@@ -101,6 +101,31 @@ def test_a_space_keeps_no_recording_of_one_speaker_and_still_takes_a_newcomer(si
     assert distance(vowel_postures(simulated, space, "M2"), vowel_postures(simulated, space, "F1")) < 5
 
 
+@pytest.mark.parametrize("lone", ["audio", "marker", "item"])
+def test_a_space_keeps_no_value_of_one_speaker_alone(simulated, edited, lone):
+    pair = simulated.select(speaker=["F1", "M1"], item=["s001", "s002", "s003"])
+    if lone == "audio":
+        assert an.fit_speaker_space(edited(pair, "M1", waveform=None)).mfccs.isnan().all()
+    elif lone == "marker":
+        space = an.fit_speaker_space(edited(pair, "M1", track=lambda track: track.select(track.markers[1:])))
+        assert space.positions[:, 0].isnan().all()
+        assert space.add(simulated, "F2")["F2"].markers == space.markers[1:]
+    else:
+        space = an.fit_speaker_space(an.Corpus(u for u in pair if (u.speaker, u.item) != ("M1", "s003")))
+        assert [span.item for span in space.spans] == ["s001", "s002"]
+        assert len(space.positions) == space.spans[-1].stop
+
+
+def test_speakers_who_share_nothing_leave_only_a_mean_and_a_range(simulated, edited):
+    apart = edited(
+        an.Corpus(u for u in simulated if u.item == {"F1": "s001", "M1": "s002"}.get(u.speaker)), waveform=None
+    )
+    space = an.fit_speaker_space(apart, "zscore")
+    assert space.positions.diff(dim=0).std() > space.positions.std(0).mean()  # noise, where speech is smooth
+    mapped = space.add(simulated, "F2")["F2"].outputs.mean
+    torch.testing.assert_close(mapped, space["F1"].outputs.mean, atol=0.5, rtol=0)
+
+
 def test_refusals(corpus, space, edited):
     with pytest.raises(ValueError, match="unknown speaker 'X'"):
         space["X"]

@@ -10,6 +10,7 @@ from omegaconf import MISSING
 Names = Annotated[Any, str]  # a name or a path, or a list of them
 Part = dict[str, Any]  # a `_target_` and its arguments
 Data = Annotated[dict[str, Any], {"root": str, "select": dict[str, Names]}]  # `load_corpus` checks a data config's keys
+CLEANING = dict.fromkeys(("max_gap", "lowpass", "rate"))  # the steps of `cleaning.clean`, none of them taken
 
 
 def mapping(**defaults: Any) -> Any:
@@ -65,6 +66,18 @@ class TrainingCommand(Command):
 
 
 @dataclass
+class Palate:
+    """The palate of loose files; see `read_palate`. XRMB's and MOCHA's are found beside the track."""
+
+    file: str | None = None
+    unit: str | None = None
+    axes: Any = None
+    channel: Any = None
+    rate: float | None = None
+    bite_plate: Any = None
+
+
+@dataclass
 class TrackInputs(Command):
     """The keys of a command that reads a corpus, or loose track files.
 
@@ -73,6 +86,8 @@ class TrackInputs(Command):
         speaker: whose those files are, if their paths do not show it.
         read: what those files do not say themselves; see `read_track`.
         common_names: gives their markers the common names.
+        channel: of their audio, counted from 1.
+        audio_offset: seconds to add to their times, to put them in step with their audio.
     """
 
     data: Data = mapping()
@@ -80,3 +95,5 @@ class TrackInputs(Command):
     speaker: str | None = None
     read: dict[str, Any] = mapping(markers=None, rate=None, unit=None, axes=None, bite_plate=None)
     common_names: bool = False
+    channel: int | None = None
+    audio_offset: float | None = None

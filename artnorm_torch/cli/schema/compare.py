@@ -32,5 +32,6 @@ class Config(Command):
     test: dict[str, Names] = mapping()
     seconds: float | None = None
     shared_text: bool = True
+    check: bool = True
     options: MethodOptions = field(default_factory=MethodOptions)
     trainer: Hardware = field(default_factory=Hardware)

@@ -30,3 +30,4 @@ class Config(TrainingCommand):
     target: str | None = None
     extend: str | None = None
     holdout: float | None = Options.holdout
+    check: bool = True

@@ -43,7 +43,7 @@ def open_folder(
     speakers: Speakers | None = None,
 ) -> Corpus:
     """The corpus of a `kind: files` data config, whose keys docs/corpora.md describes."""
-    tree = Tree(root, shared.left_out)
+    tree = Tree(root)
     lost = [path for path in tree.unreachable if not any(tree.matches(path, exclude, end) for end in ("", "/"))]
     paths = [path for path in tree.files if tree.matches(path, tracks) and not tree.matches(path, exclude)]
     if not paths:

@@ -68,15 +68,14 @@ def load_corpus(config: str | Path | None = None, root: str | Path | None = None
     return corpus
 
 
-def open_corpus(settings: Mapping[str, Any], left_out: Sequence[Path] = (), cleans: bool = True) -> Corpus:
+def open_corpus(settings: Mapping[str, Any], cleans: bool = True) -> Corpus:
     """The corpus of a resolved config, with an entry that fails for each broken link or folder that cannot be read.
 
     Args:
-        left_out: folders to pass over.
         cleans: whether to obey `clean`. If not, tracks keep their own rates and gaps.
     """
     with section("data"):
-        return _open(settings, Shared({}, left_out=left_out, cleans=cleans))
+        return _open(settings, Shared({}, cleans=cleans))
 
 
 def adjusted(

@@ -4,11 +4,13 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from artnorm_torch.data.corpus import Entry, LazyUtterance, fault_line
 from artnorm_torch.data.files.disk import absolute
+from artnorm_torch.data.files.output_folders import holding, note_outputs
 from artnorm_torch.data.files.text import tidy
 from artnorm_torch.data.formats import write_track
 from artnorm_torch.data.formats.mview_writer import matlab_name
@@ -55,6 +57,26 @@ def output_paths(entries: Sequence[Entry], folder: Path, suffix: str, everything
             mark = "__" if suffix == ".mat" else "~"
             paths[entry] = Path(f"{name}{mark}{count}{suffix}" if count > 1 else f"{name}{suffix}")
     return [folder / paths[entry] for entry in entries]
+
+
+@contextmanager
+def claiming(
+    folder: Path,
+    outputs: Sequence[tuple[str, Path]],
+    inputs: Sequence[Path],
+    overwrite: bool,
+    models: Sequence[Path] = (),
+) -> Iterator[None]:
+    """Hold `folder` while `outputs`, which pass `check_outputs`, are written. No later run takes them for inputs.
+
+    Args:
+        inputs: the recordings that the run reads.
+        models: other files that it reads.
+    """
+    with holding(folder):
+        check_outputs(outputs, [*inputs, *models], overwrite)
+        note_outputs(folder, [path for _, path in outputs], inputs)
+        yield
 
 
 def check_outputs(outputs: Sequence[tuple[str, Path]], inputs: Iterable[Path], overwrite: bool) -> None:

@@ -40,7 +40,6 @@ class Shared:
     Attributes:
         audio: `channel` and `audio_offset`, each a value for all speakers or a mapping from some of them to theirs.
         selected: the speakers who are wanted, or none for all.
-        left_out: folders that a walk passes over.
         cleans: whether `clean` is obeyed.
         whole: for a part of a combined corpus, that corpus's own, whose settings come first.
         prefix: what goes before this part's speakers' names there.
@@ -48,7 +47,6 @@ class Shared:
 
     audio: Mapping[str, Any]
     selected: Sequence[str] = ()
-    left_out: Sequence[Path] = ()
     cleans: bool = True
     whole: "Shared | None" = None
     prefix: str = ""

@@ -3,7 +3,7 @@
 import glob
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
@@ -16,17 +16,17 @@ Patterns = Sequence[str] | str | None
 Fields = Mapping[str, str]
 
 
-def walk_tracks(root: Path, left_out: Iterable[Path] = ()) -> Listing:
+def walk_tracks(root: Path) -> Listing:
     """`walk`, also without folders called `outputs`, where the commands write by default."""
-    return walk(root, left_out, enters=lambda folder: folder.name != "outputs")
+    return walk(root, enters=lambda folder: folder.name != "outputs")
 
 
 class Tree:
     """The files under a folder, found by patterns in any letter case, in which `*` crosses folders too."""
 
-    def __init__(self, root: Path, left_out: Iterable[Path] = ()) -> None:
+    def __init__(self, root: Path) -> None:
         self.root = root
-        self.files, self.unreachable = walk_tracks(root, left_out)
+        self.files, self.unreachable = walk_tracks(root)
         self._relative = {path: _folded(path.relative_to(root).as_posix()) for path in self.files + self.unreachable}
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         for path in self.files:

@@ -3,12 +3,13 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
-OUTPUT_MARK = ".artnorm-output"  # a folder that holds this file was written by one of our commands
+from artnorm_torch.data.files.output_folders import LEDGER, noted_outputs
+
 IGNORED = re.compile(r"\.|~\$|lost\+found$|__MACOSX$")  # hidden files, Excel's lock files, and the system's folders
 FILE_SUFFIX = re.compile(r"\.([a-z][a-z0-9]{1,3}|textgrid|trans|parquet)", re.IGNORECASE)
 
@@ -29,17 +30,17 @@ class Listing(NamedTuple):
         return sorted([path for path in self.files if path.suffix.lower() in suffixes] + self.unreachable)
 
 
-def walk(root: Path, left_out: Iterable[Path] = (), enters: Callable[[Path], bool] = lambda _: True) -> Listing:
+def walk(root: Path, enters: Callable[[Path], bool] = lambda _: True) -> Listing:
     """The files in and below `root`, through links too, without hidden ones and our own earlier outputs.
 
     Args:
-        left_out: folders to pass over, such as the one that a command is about to write to.
         enters: whether a subfolder is wanted.
     """
     if not root.is_dir():
         raise FileNotFoundError(f"{root}: no such folder")
     listing = Listing([], [])
-    passed = {os.path.realpath(folder) for folder in left_out} - {os.path.realpath(root)}
+    passed: set[str] = set()
+    outputs: set[Path] = set()
 
     def visit(folder: Path) -> None:
         place = os.path.realpath(folder)
@@ -54,11 +55,11 @@ def walk(root: Path, left_out: Iterable[Path] = (), enters: Callable[[Path], boo
                 raise
             listing.unreachable.append(folder)
             return
-        if OUTPUT_MARK in entries and folder != root:
-            return
+        if LEDGER in entries:
+            outputs.update(noted_outputs(folder, was_named=folder == root))
         for name in sorted(entries):
             path = folder / name
-            if IGNORED.match(name):
+            if IGNORED.match(name) or path in outputs:
                 continue
             if _is_folder(entries[name]):
                 if enters(path):
@@ -70,7 +71,7 @@ def walk(root: Path, left_out: Iterable[Path] = (), enters: Callable[[Path], boo
     return Listing(sorted(listing.files), listing.unreachable)
 
 
-def walk_pattern(pattern: Path, left_out: Iterable[Path] = ()) -> list[Path]:
+def walk_pattern(pattern: Path) -> list[Path]:
     """The files that match a shell pattern, in which `**` crosses folders, and what is unreachable on the way."""
     fixed = next(index for index, part in enumerate(pattern.parts) if glob.escape(part) != part)
     root = Path(*pattern.parts[:fixed])
@@ -82,7 +83,7 @@ def walk_pattern(pattern: Path, left_out: Iterable[Path] = ()) -> list[Path]:
         names = folder.relative_to(root).parts
         return any(_matches(names, parts[:count]) for count in range(1, len(parts) + (parts[-1] == "**")))
 
-    files, unreachable = walk(root, left_out, may_hold_a_match)
+    files, unreachable = walk(root, may_hold_a_match)
     return sorted([path for path in files if _matches(path.relative_to(root).parts, parts)] + unreachable)
 
 

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from artnorm_torch.data.corpus import Corpus
+from artnorm_torch.features.takes import read_take
 from artnorm_torch.functional.metrics import spread
-from artnorm_torch.normalization.frames import Frames, read_take
+from artnorm_torch.normalization.frames import Frames
 from artnorm_torch.normalization.space import fit_speaker_space
 
 
