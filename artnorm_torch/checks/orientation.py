@@ -15,6 +15,7 @@ from artnorm_torch.functional.outlines import nearest_on_outline
 LEAST_EXTENT_MM = 5.0  # markers that lie closer together along an axis say nothing of its direction
 PALATE_DISTANCES_MM = (-5.0, 35.0)  # of the tongue's usual place; negative is above the palate
 PALATE_LENGTHS_MM = (8.0, 300.0)
+TRACED_POINTS = 5  # fewer are landmarks, which may lie close together
 
 
 def wrong_axes(speakers: Sequence[Speech]) -> Iterator[Problem]:
@@ -33,7 +34,7 @@ def misplaced_palates(speakers: Sequence[Speech]) -> Iterator[Problem]:
             continue
         palate = as_outline(speech.palate).detach().cpu().float()
         distance = float(nearest_on_outline(speech.layout(names)[tongue_markers(names)], palate)[0].median())
-        if not PALATE_LENGTHS_MM[0] < extent(palate) < PALATE_LENGTHS_MM[1]:
+        if len(palate) >= TRACED_POINTS and not PALATE_LENGTHS_MM[0] < extent(palate) < PALATE_LENGTHS_MM[1]:
             cause = f"the trace is {extent(palate):.3g} mm long"
         elif not PALATE_DISTANCES_MM[0] < distance < PALATE_DISTANCES_MM[1]:
             cause = f"the tongue usually lies {abs(distance):.0f} mm {'under' if distance > 0 else 'above'} the trace"

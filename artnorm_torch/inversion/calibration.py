@@ -21,6 +21,7 @@ from artnorm_torch.inversion.predictors import Predictors
 from artnorm_torch.inversion.regression import FOLDS, deal_folds, regress
 from artnorm_torch.inversion.tracker import LIP_GIVE_MM, LIP_PULL, MarkerHead, MarkerTracker
 from artnorm_torch.normalization import SpeakerSpace, fit_speaker_space
+from artnorm_torch.normalization.reading import check_takes, read_takes
 
 MOST_FRAMES = 60_000  # beyond this, frames are skipped: their neighbours say much the same
 LOWER_RATES = (8000, 16000)
@@ -52,6 +53,7 @@ def calibrate(
     utterances: Iterable[Utterance],
     supervised: bool | None = None,
     keep_range: bool = True,
+    check: bool = True,
 ) -> MarkerTracker:
     """Learn where a speaker's own markers are, from a few utterances that have both audio and tracks.
 
@@ -65,6 +67,7 @@ def calibrate(
             accurate. By default it is done for a tracker, and not for a front end.
         keep_range: give the estimates the measured range of movement. False gives the least squared error, and
             estimates that move too little.
+        check: refuse data that cannot be right, such as audio that is out of step, and leave out sensors on the head.
 
     Returns:
         The new tracker, in eval mode.
@@ -75,7 +78,7 @@ def calibrate(
         >>> an.calibrate(frontend, corpus).markers == corpus[0].track.markers
         True
     """
-    return run_calibration(frontend, utterances, supervised, keep_range).tracker
+    return run_calibration(frontend, utterances, supervised, keep_range, check).tracker
 
 
 @fitting()
@@ -85,6 +88,7 @@ def run_calibration(
     utterances: Iterable[Utterance],
     supervised: bool | None = None,
     keep_range: bool = True,
+    check: bool = True,
 ) -> Calibration:
     """`calibrate`, with the results of its cross-validation."""
     if not isinstance(start, ArticulatoryFrontend | MarkerTracker):
@@ -93,11 +97,15 @@ def run_calibration(
     known_speakers = utterances.speakers if isinstance(utterances, Corpus) else None
     utterances = list(utterances)
     markers = measured_markers(utterances)
+    if check:
+        corpus = Corpus(utterances)
+        on_head = check_takes(corpus, read_takes(corpus.entries))
+        markers = tuple(name for name in markers if name not in on_head)
     utterances = _without_mistracks(utterances, markers)
     space = None
     if len({utterance.speaker for utterance in utterances}) > 1:
-        space = fit_speaker_space(Corpus(utterances, known_speakers))
-        utterances = [replace(own, track=space[own.speaker].apply_to(own.track)) for own in utterances]
+        space = fit_speaker_space(Corpus(utterances, known_speakers), check=False)
+        utterances = [replace(own, track=space[own.speaker].apply_to(own.track, check=False)) for own in utterances]
 
     frame_rate = predictors.frontend.frame_rate
     step = max(math.ceil(sum(own.track.duration for own in utterances) * frame_rate / MOST_FRAMES), 1)

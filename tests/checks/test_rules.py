@@ -199,3 +199,10 @@ def test_a_model_knows_its_range(stem_e2va, neutral, tmp_path):
         normalizer.apply_to(track, inverse=True)
     slipped = track.positions + torch.tensor([40.0, 0, 0, 0, 0])[:, None]
     assert torch.equal(normalizer.apply_to(replace(track, positions=slipped)).positions[:, 1:], mapped.positions[:, 1:])
+
+
+def test_calibration_refuses_audio_that_is_out_of_step(three):
+    own = three.select(speaker="M1")
+    frontend = an.fit_frontend([u.waveform for u in own], 16000, cells=8)
+    with pytest.raises(an.InputError, match=r"M1: audio out of step: the sound comes 0\.3 s before"):
+        an.calibrate(frontend, changed(own, "M1", start=0.3))

@@ -102,7 +102,7 @@ def test_a_terminated_run_fails_and_says_how_to_go_on(artnorm, monkeypatch, tmp_
 def test_a_full_disk_under_tensorboard_names_the_folder(artnorm, monkeypatch):
     monkeypatch.setattr(SummaryWriter, "add_scalar", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
     with pytest.raises(SystemExit, match=r"cannot write to .*full: No space left"):
-        artnorm("normalize", *PAIR, "hydra.run.dir=full")
+        artnorm("normalize", *PAIR, "method=extended", "hydra.run.dir=full")
 
 
 def test_a_task_of_a_slurm_job_is_a_run_of_its_own(artnorm, monkeypatch):
