@@ -46,6 +46,8 @@ def load_model(name: str, revision: str | None, config: Any) -> Any:
     absent = sorted({*report["missing_keys"], *misshapen} - {TRAINING_ONLY})
     if absent:
         raise InputError(f"{name}: its weights do not match its config.json; {len(absent)} lack, such as {absent[0]}")
+    if TRAINING_ONLY in report["missing_keys"]:
+        model.get_parameter(TRAINING_ONLY).detach().zero_()  # at random, no two loads would give the same model
     return model.float().eval()
 
 

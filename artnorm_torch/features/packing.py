@@ -12,6 +12,8 @@ from torch import Tensor, nn
 
 def attend(attention: Any, frames: Tensor, counts: list[int]) -> Tensor:
     """A transformers `attention` module's output (N, D) for packed `frames` (N, D), in pieces of `counts` frames."""
+    if frames.device.type != "meta" and torch.is_autocast_enabled(frames.device.type):
+        frames = frames.to(torch.get_autocast_dtype(frames.device.type))  # once, and not for each projection
     projections = (attention.q_proj, attention.k_proj, attention.v_proj)
     heads = [project(frames).unflatten(1, (attention.num_heads, -1)).transpose(0, 1)[None] for project in projections]
     pieces = zip(*(part.split(counts, 2) for part in heads), strict=True)

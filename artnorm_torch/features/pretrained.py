@@ -17,7 +17,7 @@ from artnorm_torch.features.whisper import WhisperEncoder
 from artnorm_torch.functional.devices import full_precision
 
 MODEL_RATE = 16000
-FRAMES_AT_ONCE = {"cpu": 1024, "cuda": 32768}  # about how many go through the model together
+FRAMES_AT_ONCE = {"cpu": 2048, "cuda": 32768}  # about how many go through the model together
 
 
 class Piece(NamedTuple):
@@ -109,6 +109,9 @@ class PretrainedFeatures(nn.Module):
                 states = self.encoder.states([piece.samples for piece in group], self.layers)
             for piece, frames in zip(group, states, strict=True):
                 features[piece.row, piece.frames] = frames[piece.kept]
+        for name, weight in self.model.named_parameters():
+            if weight.requires_grad and name.startswith(self.encoder.unused):
+                features = features + 0 * weight.sum()  # DDP rejects a weight that gets no gradient
         return features, lengths.new_tensor(counts)
 
     def _prepared(self, waveform: Tensor) -> Tensor:

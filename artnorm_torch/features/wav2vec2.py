@@ -21,6 +21,7 @@ class Wav2Vec2Encoder:
         model: the transformers module.
         stride, span: how many samples lie between two frames, and under one.
         level: the root mean square at which the model expects an utterance.
+        unused: how the names begin of weights that the output does not depend on.
     """
 
     piece_frames = 750
@@ -50,8 +51,7 @@ class Wav2Vec2Encoder:
         self.norm_first = getattr(config, "do_stable_layer_norm", False) and config.model_type != "data2vec-audio"
         if self.norm_first:
             self.model.encoder.layer_norm = nn.Identity()  # it belongs after the whole model's last layer
-        unused = (hub.TRAINING_ONLY, "adapter.") + (() if depth else ("encoder.layers.",))
-        _turn_into_buffers(self.model, unused)
+        self.unused = (hub.TRAINING_ONLY, "adapter.") + (() if depth else ("encoder.layers.",))
 
     def states(self, pieces: list[Tensor], layers: list[int]) -> list[Tensor]:
         """For each of `pieces` (samples,), the outputs of `layers`, side by side (T, D)."""
@@ -65,10 +65,21 @@ class Wav2Vec2Encoder:
 
     def _embed(self, piece: Tensor) -> Tensor:
         """A waveform (1, samples) to the first layer's input (T, D)."""
-        projected = self.model.feature_projection(self.model.feature_extractor(piece).mT)
+        projected = self.model.feature_projection(self._convolve(piece))
         frames = (projected[0] if isinstance(projected, tuple) else projected).to(piece.dtype)
         encoder = self.model.encoder
         return encoder.layer_norm(frames + encoder.pos_conv_embed(frames))[0]
+
+    def _convolve(self, piece: Tensor) -> Tensor:
+        """The model's convolutions (1, T, C) of a waveform, with the channels last in memory, which is faster."""
+        frames = piece[:, None, None]
+        for layer in self.model.feature_extractor.conv_layers:
+            weight = layer.conv.weight[:, :, None].to(memory_format=torch.channels_last)
+            frames = nn.functional.conv2d(frames, weight, layer.conv.bias, (1, *layer.conv.stride))
+            norm = getattr(layer, "layer_norm", nn.Identity())
+            frames = norm(frames.movedim(1, 3)).movedim(3, 1) if isinstance(norm, nn.LayerNorm) else norm(frames)
+            frames = layer.activation(frames)
+        return frames[:, :, 0].mT
 
     def _block(self, block: Any, frames: Tensor, counts: list[int]) -> Tensor:
         if self.norm_first:
@@ -76,13 +87,3 @@ class Wav2Vec2Encoder:
             return frames + block.feed_forward(block.final_layer_norm(frames))
         frames = block.layer_norm(frames + attend(block.attention, frames, counts))
         return block.final_layer_norm(frames + block.feed_forward(frames))
-
-
-def _turn_into_buffers(model: nn.Module, prefixes: tuple[str, ...]) -> None:
-    """Weights that nothing uses would get no gradient, which DDP rejects. As buffers they still load from old files."""
-    for key, weight in list(model.named_parameters()):
-        if key.startswith(prefixes):
-            path, _, name = key.rpartition(".")
-            owner = model.get_submodule(path)
-            delattr(owner, name)
-            owner.register_buffer(name, weight.detach())

@@ -23,6 +23,7 @@ class WhisperEncoder:
     stride = 2 * HOP
     span = WINDOW
     level = None  # each piece's spectra are brought to one level instead
+    unused: tuple[str, ...] = ()
     piece_frames = 375
     margin_frames = 25
     # Chosen on validation sentences; see docs/inversion-results.md.
@@ -30,7 +31,7 @@ class WhisperEncoder:
         "kind": "linear",
         "cells": 1,
         "ridge": 0.03,
-        "invariance": {"context": 4.0, "direction": 1.0, "pitch": 1.0},
+        "invariance": {"context": 12.0, "direction": 1.0},
     }
 
     @staticmethod
