@@ -3,9 +3,3 @@ defaults:
   - extract_schema
   - common
   - _self_
-
-# One folder with no date in its name, so that a run resumes by default. Its features.json records the settings.
-hydra:
-  run:
-    dir: outputs/features
-  output_subdir: null

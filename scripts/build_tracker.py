@@ -33,7 +33,6 @@ GESTURES = 9  # the markers' movement has this many degrees of freedom
 HOP = 320
 SENTENCES = 280  # in each synthetic voice
 SILENCES = 60
-JOINED = 4  # recordings that are also heard end to end, as in a long file
 VARIANCE = 0.1  # of a frame about its path
 
 # What a direction pays for each kind of change. These were chosen on STEM-E2VA's sentences 1 to 8.
@@ -157,6 +156,7 @@ def build(an4: Path, sentences: int = SENTENCES) -> tuple[Mimicri, MarkerHead]:
     offset = (model.codebook.centroids - mean) @ slopes
     model.codebook.set_coefficients(torch.cat([offset, slopes]))
     model.codebook.log_variances.fill_(VARIANCE).log_()
+    model.eigenvalues = (1 - (slopes.T @ cost @ slopes).diagonal()).float()
 
     weight = torch.linalg.solve(slopes.T @ (covariance + cost) @ slopes, slopes.T @ cross).float()
     paths = [smoothed(((frames - mean) @ slopes).float(), VARIANCE) for frames in features]

@@ -20,7 +20,7 @@ from artnorm_torch.evaluation.inversion import simulations
 from artnorm_torch.evaluation.inversion.probe import hold_out, mean_correlation, probe, probe_frontend
 from artnorm_torch.functional.metrics import correlation
 from artnorm_torch.inversion import FrontendStream, PretrainedFeatures, calibrate
-from artnorm_torch.inversion.calibration import Example, examples_of
+from artnorm_torch.inversion.examples import Example, examples_of
 from artnorm_torch.inversion.frontend import prepare_frontend
 
 Rows = Iterator[dict[str, Any]]

@@ -18,6 +18,10 @@ WHISPER_LAYERS = (4, 6)
 WHISPER_NORM = 26.863  # of the last weight that is used, by which another model in its place is known
 LOWEST_RATE = 8000
 EXPECTED_R = 0.6  # docs/tracking.md has the measurement
+CAVEAT = (
+    "They are in a typical adult mouth, not the speaker's, and the upper lip is the least reliable. "
+    "artnorm calibrate adapts the tracker to a speaker."
+)
 
 
 @fitting()
@@ -47,7 +51,10 @@ def pretrained_tracker(whisper: str | Path | None = None) -> MarkerTracker:
 def whisper_features(folder: str | Path | None = None) -> PretrainedFeatures:
     """The layers of Whisper that the built-in tracker hears, from the hub or from a `folder`."""
     if folder is None:
-        return PretrainedFeatures(WHISPER, WHISPER_LAYERS, revision=WHISPER_COMMIT, fast=True)
+        try:
+            return PretrainedFeatures(WHISPER, WHISPER_LAYERS, revision=WHISPER_COMMIT, fast=True)
+        except InputError as error:
+            raise InputError(f"{error}, as whisper=FOLDER") from error
     features = PretrainedFeatures(folder, WHISPER_LAYERS, fast=True)
     weight = features.model.state_dict().get("layers.5.fc2.weight")
     if weight is None or not math.isclose(weight.norm(), WHISPER_NORM, rel_tol=1e-3):

@@ -1,6 +1,7 @@
 """Audio to the positions of named markers: a front end, and a head that names its dimensions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Any
 
 import torch
@@ -143,18 +144,38 @@ class MarkerTracker(nn.Module):
         Returns:
             The estimated track, at the front end's `frame_rate`.
         """
-        waveform = as_floats(torch.as_tensor(waveform)).to(self.head.bias.device)
+        waveform = as_floats(torch.as_tensor(waveform))
         if waveform.ndim != 1:
             raise InputError(f"the waveform must be mono, of shape (samples,), not {tuple(waveform.shape)}")
         self.check_rate(sample_rate)
-        waveform = resample_audio(waveform, sample_rate, self.frontend.sample_rate)
-        hop = round(self.frontend.sample_rate / self.frontend.frame_rate)
+
+        def read(start: float, end: float) -> Tensor:
+            section = waveform[round(start * sample_rate) : round(end * sample_rate)]
+            return resample_audio(section, sample_rate, self.frontend.sample_rate) if len(section) else section
+
+        return self.track_sections(read, len(waveform) / sample_rate)
+
+    @torch.no_grad()
+    def track_sections(self, read: Callable[[float, float], Tensor], seconds: float) -> Track:
+        """Track a recording that is too long to hold in memory.
+
+        Args:
+            read: gives its audio (samples,) between two times in seconds, at the front end's `sample_rate`.
+            seconds: its duration.
+
+        Returns:
+            The estimated track, at the front end's `frame_rate`.
+        """
+        rate = self.frontend.frame_rate
         sections = []
-        for start in range(0, len(waveform) // hop + 1, SECTION_FRAMES):
+        for start in count(0, SECTION_FRAMES):
             first = max(start - MARGIN_FRAMES, 0)
-            positions = self(waveform[None, first * hop : (start + SECTION_FRAMES + MARGIN_FRAMES) * hop])[0][0]
-            sections.append(positions[start - first :][:SECTION_FRAMES])
-        return Track(widened(torch.cat(sections)), self.markers, self.frontend.frame_rate)
+            end = min((start + SECTION_FRAMES + MARGIN_FRAMES) / rate, seconds)
+            positions = self(read(first / rate, end)[None].to(self.head.bias.device))[0][0, start - first :]
+            sections.append(positions if end == seconds else positions[:SECTION_FRAMES])
+            if end == seconds:
+                break
+        return Track(widened(torch.cat(sections)), self.markers, rate)
 
     def check_rate(self, sample_rate: int) -> None:
         """Refuse audio that lacks frequencies on which the tracker depends.

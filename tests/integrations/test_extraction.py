@@ -190,3 +190,32 @@ def test_of_two_models_that_start_together_one_is_refused(extract, other):
     with ThreadPoolExecutor(2) as pool:
         runs = [pool.submit(extract, features=features) for features in (None, other)]
     assert sorted(type(run.exception()).__name__ for run in runs) == ["InputError", "NoneType"]
+
+
+def test_shards_share_a_folder_and_the_last_writes_the_index(extract, frontend, audio, output):
+    extract_features(AsrFeatures(frontend), audio, whole := output.with_name("whole"), batch_seconds=1)
+    assert extract(shard=2, shards=3, batch_seconds=1) == (1, 0, 0)
+    assert not (output / "index.csv").exists()
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda shard: extract(shard=shard, shards=3, batch_seconds=1)[0], (0, 1))) == [2, 1]
+    assert contents(output) == contents(whole)
+    assert (output / "index.csv").read_text() == (whole / "index.csv").read_text()
+    assert extract() == (0, 4, 0)
+    with pytest.raises(an.InputError, match="counted from 0"):
+        extract(shard=3, shards=3)
+
+
+def test_a_shard_stops_if_another_model_takes_its_folder(extract, frontend, other, output):
+    features = AsrFeatures(frontend)
+    features.register_forward_pre_hook(lambda *_: extract(features=other, overwrite=True) and None)
+    with pytest.raises(an.InputError, match="another front end"):
+        extract(features=features, shards=2)
+    assert extract(features=other) == (0, 4, 0)
+
+
+def test_another_channel_is_made_again(extract, audio, output, speech):
+    soundfile.write(audio / "two.wav", torch.stack([speech[0][:8000], speech[1][:8000]], 1), 16000)
+    extract(audio / "two.wav", channel=1)
+    first = contents(output)
+    assert extract(audio / "two.wav", channel=2) == (1, 0, 0)
+    assert contents(output) != first

@@ -190,3 +190,10 @@ def test_bad_input_is_refused(frontend, utterances):
         calibrate(frontend, [replace(utterances[0], waveform=None)])
     with pytest.raises(ValueError, match="overlap in only 0 frames"):
         calibrate(frontend, [replace(utterances[0], track=replace(utterances[0].track, start=99.0))])
+
+
+def test_audio_that_is_out_of_step_is_refused(frontend, utterances):
+    late = [replace(u, track=replace(u.track, start=0.3)) for u in utterances]
+    with pytest.raises(an.InputError, match=r"the sound comes 0\.3"):
+        calibrate(frontend, late)
+    assert calibrate(frontend, late[:2], check=False).expected_r < 0.5

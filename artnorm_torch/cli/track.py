@@ -1,0 +1,44 @@
+"""`artnorm track`: estimate lip, jaw and tongue movement for a file, a folder or a manifest of audio."""
+
+from pathlib import Path
+from typing import Any
+
+from artnorm_torch.cli.batch_runs import BATCH_KEYS, output_folder, report
+from artnorm_torch.cli.trackers import open_tracker
+from artnorm_torch.data.corpora.outputs import FORMATS
+from artnorm_torch.data.files.disk import expanded
+from artnorm_torch.errors import check_known
+from artnorm_torch.integrations.built_in import CAVEAT
+from artnorm_torch.integrations.tracking import track_audio
+from artnorm_torch.inversion import MarkerTracker
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+
+
+def run(settings: dict[str, Any], folder: Path) -> None:
+    check_known("format", [settings["format"]], [*FORMATS, "table"])
+    output = output_folder(settings, folder, "outputs/tracks")
+    table = None
+    if output.suffix.lower() in TABLE_SUFFIXES:
+        table = output
+    elif settings["format"] == "table":
+        table = output / "table.csv"
+    if table:  # its tracks are kept beside it, so that a run can resume
+        output = table.with_name(f"{table.stem}_tracks")
+
+    models = [expanded(settings["tracker"])] if settings["tracker"] else []
+    tracker = open_tracker(settings, MarkerTracker)
+
+    batching = {name: settings[name] for name in BATCH_KEYS}
+    format = "npz" if table else settings["format"]
+    result = track_audio(tracker, settings["audio"], output, format, table, protected=models, **batching)
+    notes = [f"Wrote {table}"] if table and result.written + result.kept and not result.waiting else []
+    notes.append(f"{', '.join(tracker.markers)} in millimetres, at {tracker.frontend.frame_rate:g} frames a second")
+    report(result, output, *notes, _how_good(tracker), *([] if models else [CAVEAT]))
+
+
+def _how_good(tracker: MarkerTracker) -> str:
+    text = "These are estimates from audio, not measurements."
+    if tracker.expected_r is None:
+        return f"{text} This tracker does not record how good they are."
+    return f"{text} On held-out speech they followed measured movement with a mean r of {tracker.expected_r:.2f}."
