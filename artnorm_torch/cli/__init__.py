@@ -24,6 +24,8 @@ COMMANDS = {
     "apply": "run a saved normalizer over files or a corpus",
     "export": "write a corpus as one tidy table, for R or a spreadsheet",
     "invert": "learn articulation from audio alone (MIMICRI)",
+    "track": "estimate lip, jaw and tongue movement from audio alone",
+    "calibrate": "adapt the tracker to a speaker's own markers, from recordings with tracks",
     "extract": "write a saved front end's features for audio files",
 }
 USAGE = "\n".join(
