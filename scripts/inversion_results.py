@@ -98,7 +98,7 @@ def gradient_table(splits: list[tuple[an.Corpus, an.Corpus]], features: str) -> 
     """The loss on unseen sentences, with its penalties and without, before and after 100 gradient steps."""
     for train, test in splits:
         unseen = prepare_frontend([u.waveform for u in test], 16000, features=features)[1]
-        views = unseen.collate(unseen.sample, perturbed=True)
+        views = unseen.views(unseen.sample, perturbed=True)
         for steps in (0, 100):
             frontend = _fit(train, features, steps=steps)
             model = frontend.mimicri

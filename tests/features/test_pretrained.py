@@ -198,7 +198,9 @@ def test_offline_with_nothing_cached_one_line_says_what_to_do(tmp_path):
     code = "import artnorm_torch as an\ntry: an.pretrained_tracker()\nexcept an.InputError as error: print(error)"
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     result = subprocess.run([sys.executable, "-c", code], env=offline, capture_output=True, text=True, check=True)
-    assert re.fullmatch(r"cannot fetch .*openai/whisper-small.* go online once, or .* as whisper=FOLDER\n", result.stdout)
+    assert re.fullmatch(
+        r"cannot fetch .*openai/whisper-small.* go online once, or .* as whisper=FOLDER\n", result.stdout
+    )
 
 
 def test_bad_requests(tiny, tmp_path, monkeypatch):
