@@ -2,7 +2,7 @@
 
 import sys
 
-if "hydra" in sys.modules:
+if "hydra" in sys.modules:  # `load_corpus` reads these files too, and does without Hydra
     from artnorm_torch.cli.settings import register_schemas
 
     register_schemas()

@@ -3,7 +3,9 @@
 A command's module also lists in `RESULTS` the names of what it writes into its run's folder.
 """
 
+import atexit
 import errno
+import gc
 import io
 import os
 import sys
@@ -28,6 +30,7 @@ COMMANDS = {
     "calibrate": "adapt the tracker to a speaker's own markers, from recordings with tracks",
     "extract": "write a saved front end's features for audio files",
 }
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 USAGE = "\n".join(
     [
         "usage: artnorm COMMAND [key=value ...] [--multirun] [--config-dir FOLDER]\n",
@@ -50,6 +53,10 @@ def main() -> None:
     # OpenMP reads this when torch loads. By default idle threads spin so long that runs which share cores all but stop.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
+    # Importing torch makes a million lasting objects, and searching them for garbage took a third of a short run.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
     from unittest.mock import patch
 

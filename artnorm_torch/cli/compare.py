@@ -14,8 +14,8 @@ from artnorm_torch.errors import InputError
 from artnorm_torch.evaluation.comparison import compare
 from artnorm_torch.evaluation.inspection import describe_pairing
 from artnorm_torch.evaluation.normalization.statistics import SCORES, sex_anova, summarize, tukey
+from artnorm_torch.plots.comparison import marker_table, plot_markers, plot_scores
 from artnorm_torch.plots.figures import save_figure
-from artnorm_torch.plots.normalization import marker_table, plot_markers, plot_scores
 
 RESULTS = ("results.csv", "summary.csv", "tukey.csv", "anova.csv", "scores.png", "markers.png")
 # The scores that are printed, in two tables: each one's heading, and how its mean and interval are written.

@@ -16,8 +16,8 @@ class PlotSweep(Callback):
         import pandas as pd
 
         from artnorm_torch.data.files.tables import write_table
+        from artnorm_torch.plots.comparison import plot_learning_curves, plot_tradeoff
         from artnorm_torch.plots.figures import save_figure
-        from artnorm_torch.plots.normalization import plot_learning_curves, plot_tradeoff
 
         folder = Path(config.hydra.sweep.dir)
         jobs = sorted(path for path, _ in _jobs(folder) - self.earlier)  # a used folder may hold a longer sweep's

@@ -36,3 +36,10 @@ def fitting() -> Iterator[None]:
             if torch.is_autocast_enabled(kind):
                 stack.enter_context(torch.autocast(kind, enabled=False))
         yield
+
+
+def is_on_hand(tensor: Tensor) -> bool:
+    """Whether Python may look at the values of `tensor` at no cost: it is on the CPU, and nothing traces or maps it."""
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        return False
+    return type(tensor) is Tensor and tensor.is_cpu and torch.func.debug_unwrap(tensor) is tensor

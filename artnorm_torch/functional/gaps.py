@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from artnorm_torch.functional.devices import full_precision, widened
+from artnorm_torch.functional.devices import full_precision, is_on_hand, widened
 from artnorm_torch.functional.metrics import covariance
 
 
@@ -21,6 +21,8 @@ def across_gaps(
         mean: (P, 2), the usual posture, which stands in for a missing marker.
         scatter: the covariance (2P, 2P) of the coordinates. With it, the other markers predict the missing one.
     """
+    if is_on_hand(positions) and positions.detach().sum().isfinite():
+        return function(positions)
     missing = ~(positions[..., :1] + positions[..., 1:]).detach().isfinite()
     expected = mean
     if scatter is not None:

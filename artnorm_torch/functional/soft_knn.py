@@ -12,8 +12,10 @@ import torch
 from torch import Tensor
 
 from artnorm_torch.errors import InputError
+from artnorm_torch.functional.devices import is_on_hand
 from artnorm_torch.functional.inverse_sums import Gate, inverse_sums, with_ones
 
+LEAST_FUSED_PAIRS = 50_000  # of queries and units; fewer would not repay loading the CPU kernel
 Kernel = Callable[[Tensor, Tensor, Tensor, Gate | None, int, bool], Tensor]
 
 
@@ -26,17 +28,18 @@ def soft_knn(
 
     Args:
         neighbours: use only this many nearest units. None uses all.
-        fused: take the Triton kernel, which needs CUDA, float32 or less, and all units.
+        fused: take the Triton kernel, which needs CUDA, float32 or less, and all units. The CPU has a kernel
+            of its own, which is taken without asking.
     """
     dtype = torch.promote_types(queries.dtype, units.dtype)
-    kernel, work = _choose_kernel(queries, torch.promote_types(dtype, torch.float32), neighbours, fused)
+    kernel, work = _choose_kernel(queries, len(units), torch.promote_types(dtype, torch.float32), neighbours, fused)
     sums = _Sums.apply(queries.to(work), units.to(work), with_ones(values.to(work)), None, None, 2, False, kernel)
     weighted, total = sums.tensor_split([-1], 1)
     return (weighted / total).to(dtype)
 
 
 def _choose_kernel(
-    queries: Tensor, dtype: torch.dtype, neighbours: int | None, fused: bool
+    queries: Tensor, units: int, dtype: torch.dtype, neighbours: int | None, fused: bool
 ) -> tuple[Kernel, torch.dtype]:
     """The kernel, and the precision that it must work in."""
     if fused:
@@ -45,6 +48,11 @@ def _choose_kernel(
         from artnorm_torch.functional.inverse_sums_triton import inverse_sums_triton
 
         return inverse_sums_triton, dtype
+    is_large = len(queries) * units >= LEAST_FUSED_PAIRS
+    if is_on_hand(queries) and is_large and dtype == torch.float32 and neighbours is None:
+        from artnorm_torch.functional.inverse_sums_cpu import inverse_sums_cpu
+
+        return inverse_sums_cpu, dtype
     backend: Any = torch.backends.cuda if queries.is_cuda else torch.backends.mkldnn
     if backend.matmul.fp32_precision in ("tf32", "bf16"):  # would swamp the small distances, which weigh most
         dtype = torch.float64

@@ -73,7 +73,9 @@ class AudioClips:
                 read = partial(self.reader, recording, start, stop)
                 if isinstance(recording, Tensor) and not isinstance(self.recordings, Sequence):
                     read = partial(self.reader, recording[start:stop].clone(), 0, None)  # so that the rest can be freed
-                yield Clip(int((stop - start) / hop) + 1, partial(read, next(seeds)))
+                yield Clip(
+                    int((stop - start) / hop) + 1, partial(read, next(seeds)), isinstance(recording, str | PathLike)
+                )
 
     @torch.no_grad()
     def encode(self, sounds: Sequence[Sound]) -> list[Tensor]:

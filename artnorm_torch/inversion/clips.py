@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from artnorm_torch.functional.padding import batches
+from artnorm_torch.functional.threads import in_threads
 
 CLIP_FRAMES = 1000
 BATCH_FRAMES = 4096
@@ -23,11 +24,13 @@ class Clip(NamedTuple):
     """A stretch of one recording, about `frames` long.
 
     `read(perturbed)` gives its features (V, T, D), or the audio that an `Encoder` makes them from. The V views are
-    the recording itself and then, if `perturbed`, any copies that should have the same path.
+    the recording itself and then, if `perturbed`, any copies that should have the same path. A clip that
+    `is_on_disk` is read by our own code, so several threads may read such clips at once.
     """
 
     frames: int
     read: Callable[[bool], Any]
+    is_on_disk: bool = False
 
     @classmethod
     def holding(cls, views: Tensor) -> "Clip":
@@ -85,7 +88,9 @@ def clip_batches(clips: Iterable[Clip]) -> Iterator[list[Clip]]:
 
 
 def read_clips(clips: Sequence[Clip], perturbed: bool = False) -> list[Any]:
-    """What each clip reads."""
+    """What each clip reads. Files are decoded side by side."""
+    if all(clip.is_on_disk for clip in clips):
+        return in_threads(lambda clip: clip.read(perturbed), clips)
     return [clip.read(perturbed) for clip in clips]
 
 

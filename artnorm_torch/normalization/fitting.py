@@ -22,6 +22,7 @@ from artnorm_torch.normalization.objectives import build_objective
 from artnorm_torch.normalization.options import DEFAULT_METHOD, Options, read_options
 from artnorm_torch.normalization.pairing import BY_TEXT, SpeakerPair
 from artnorm_torch.normalization.reading import read_speakers
+from artnorm_torch.normalization.synthesizer import SoftKNNSynthesizer
 
 MINIBATCHES_A_STEP = 25
 NEARING_STEPS = 10
@@ -163,10 +164,17 @@ class Fit(nn.Module):
                 self.optimizer.load_state_dict(self._optimizer_state)
         return self.optimizer
 
+    def _objective_in(self, precision: torch.dtype) -> nn.Module:
+        """The objective, ready for a step. It was built on the CPU, so only now can its synthesizer take Triton."""
+        assert self.objective is not None
+        for module in self.objective.modules():
+            if isinstance(module, SoftKNNSynthesizer):
+                module.fused = self.options.fused and precision == torch.float32
+        return self.objective.to(precision)
+
     def _search(self, optimizer: torch.optim.LBFGS) -> Tensor:
         """A few iterations on all frames. Returns the loss before them."""
-        assert self.objective is not None
-        objective = self.objective.to(self.method.precisions[self.stalls])
+        objective = self._objective_in(self.method.precisions[self.stalls])
         losses = []
 
         def evaluate() -> Tensor:
@@ -181,17 +189,19 @@ class Fit(nn.Module):
 
         optimizer.step(evaluate)
         least = torch.stack(losses).min()
-        self.stalls += bool(losses[0] - least <= self.method.tolerance * least.abs())
+        if losses[0] - least <= self.method.tolerance * least.abs():
+            is_nearly_exact = least / LOSS_SCALE < self.method.refines_below
+            self.stalls = self.stalls + 1 if is_nearly_exact else len(self.method.precisions)
         return losses[0] / LOSS_SCALE
 
     def _descend(self, optimizer: torch.optim.Optimizer, batches: Tensor) -> Tensor:
         """An update on each minibatch. Returns their mean loss."""
-        assert self.objective is not None
+        objective = self._objective_in(torch.float32)
         losses = []
         with torch.enable_grad(), self._seeded_for_step():
             for draws in batches:
                 optimizer.zero_grad()
-                loss = self.objective(self.normalizer.transform, draws)
+                loss = objective(self.normalizer.transform, draws)
                 loss.backward()
                 optimizer.step()
                 losses.append(loss.detach())

@@ -1,5 +1,7 @@
 """A method is a transform, an objective and an optimizer. Ours are made of the same parts as a user's."""
 
+import inspect
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -33,6 +35,7 @@ class Method:
             returns, if anything, joins the normalizer's `summary`.
         tolerance: L-BFGS stops once a step gains less than this share of the loss.
         precisions: L-BFGS runs in each in turn. The transform must accept positions in all of them.
+        refines_below: L-BFGS goes on to the next precision only if the loss is under this.
         paired: whether it needs the two speakers' frames to be paired.
 
     Example:
@@ -51,6 +54,7 @@ class Method:
     start: Callable[[Any, SpeakerPair, Options], dict[str, Any] | None] | None = None
     tolerance: float = 1e-5
     precisions: tuple[torch.dtype, ...] = (torch.float32,)
+    refines_below: float = math.inf
     paired: bool = True
 
     def __post_init__(self) -> None:
@@ -68,7 +72,14 @@ def _classical(markers: int) -> ClassicalProcrustes:
     return ClassicalProcrustes()
 
 
-LBFGS = partial(torch.optim.LBFGS, max_iter=5, max_eval=25, line_search_fn="strong_wolfe", history_size=50)
+class _LBFGS(torch.optim.LBFGS):
+    """torch's, without the guards against `torch.compile` whose import takes longer than a small fit."""
+
+    add_param_group = inspect.unwrap(torch.optim.LBFGS.add_param_group)
+    zero_grad = inspect.unwrap(torch.optim.LBFGS.zero_grad)
+
+
+LBFGS = partial(_LBFGS, max_iter=5, max_eval=25, line_search_fn="strong_wolfe", history_size=50)
 METHODS = {
     str(method.name): method
     for method in (
@@ -84,6 +95,7 @@ METHODS = {
             start=starts.classical_solution,
             tolerance=1e-4,
             precisions=(torch.float32, torch.float64),
+            refines_below=1.0,  # real speakers stay several times further apart
         ),
         Method(ExtendedProcrustes, None, name="kinematic", start=starts.match_range),
         Method(AnatomicalTransform, None, name="anatomical", start=match_anatomy),

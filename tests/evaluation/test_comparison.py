@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 import torch
 from scipy import stats
 from statsmodels.stats.multicomp import pairwise_tukeyhsd
@@ -127,3 +128,14 @@ def test_anova_finds_a_planted_effect_and_needs_two_of_each_sex(results):
     found = sex_anova(results).query("p < 1e-4")
     assert found[["score", "method", "effect"]].values.tolist() == [["acoustic_improvement", "y", "target_sex"]]
     assert sex_anova(results.query("source < 'e' and target < 'e'")) is None
+
+
+@pytest.mark.parametrize(("methods", "pairs"), [(2, 2), (3, 6), (9, 56)])
+def test_tukey_agrees_with_scipy(methods, pairs):
+    samples = np.random.default_rng(0).normal(np.linspace(0, 1, methods)[:, None], size=(methods, pairs))
+    results = pd.DataFrame({"method": np.repeat(list("abcdefghi"[:methods]), pairs), "error_mm": samples.ravel()})
+    ours = tukey(results.reindex(columns=["method", *SCORES]))
+    theirs = scipy.stats.tukey_hsd(*samples)
+    upper = np.triu_indices(methods, 1)
+    np.testing.assert_allclose(ours["p"], theirs.pvalue[upper], atol=1e-6)
+    np.testing.assert_allclose(ours["high"], theirs.confidence_interval().high[upper], rtol=1e-4)

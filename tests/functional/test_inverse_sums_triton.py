@@ -1,9 +1,11 @@
 import importlib
 import sys
+from unittest.mock import Mock
 
 import pytest
 import torch
 
+import artnorm_torch as an
 from artnorm_torch.functional.soft_knn import soft_knn
 
 triton = pytest.importorskip("triton")
@@ -70,3 +72,14 @@ def test_what_the_kernel_cannot_do_is_refused(load_kernel):
         soft_knn(*torch.randn(3, 4, 4), fused=True)
     with pytest.raises(ValueError, match="on all units"):
         soft_knn(*torch.randn(3, 4, 4), neighbours=2, fused=True)
+
+
+def test_a_fit_can_take_the_kernel(load_kernel, device, monkeypatch):
+    module = load_kernel(interpret=device.type == "cpu")
+    monkeypatch.setattr(module, "inverse_sums_triton", Mock(wraps=module.inverse_sums_triton))
+    corpus = an.load_corpus("simulated", speakers=2, sentences=1)
+    fused, tiled = (
+        an.fit_normalizer(corpus, "F1", "M1", "synthesis", device, steps=1, fused=choice) for choice in (True, False)
+    )
+    assert module.inverse_sums_triton.called
+    torch.testing.assert_close(fused.outputs.mean, tiled.outputs.mean, atol=0.01, rtol=0)

@@ -1,0 +1,11 @@
+from .calibration import calibrate as calibrate
+from .codebook import Codebook as Codebook
+from .features import MFCC as MFCC
+from .features import PretrainedFeatures as PretrainedFeatures
+from .frontend import ArticulatoryFrontend as ArticulatoryFrontend
+from .frontend import fit_frontend as fit_frontend
+from .loss import SmoothnessLoss as SmoothnessLoss
+from .mimicri import Mimicri as Mimicri
+from .streaming import FrontendStream as FrontendStream
+from .tracker import MarkerHead as MarkerHead
+from .tracker import MarkerTracker as MarkerTracker
