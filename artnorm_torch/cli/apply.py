@@ -10,7 +10,7 @@ from hydra.core.hydra_config import HydraConfig
 from tqdm import tqdm
 
 from artnorm_torch.cli.faults import report_faults
-from artnorm_torch.cli.parts import load_normalizer
+from artnorm_torch.cli.normalizers import load_normalizer
 from artnorm_torch.data.corpora.inputs import input_files, open_inputs
 from artnorm_torch.data.corpora.outputs import FORMATS, Job, claiming, output_paths, run_jobs
 from artnorm_torch.data.corpora.speaker_names import named_speaker

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 from torch.utils.tensorboard import SummaryWriter
 
 from artnorm_torch.cli.trackers import open_tracker
@@ -14,9 +13,9 @@ from artnorm_torch.evaluation.inversion.markers import closure_miss, score_marke
 from artnorm_torch.inversion import ArticulatoryFrontend, MarkerTracker
 from artnorm_torch.inversion.calibration import Calibration, run_calibration
 from artnorm_torch.plots.calibration import plot_scores, plot_tracks
-from artnorm_torch.plots.figures import save_figure
+from artnorm_torch.plots.figures import plot_text, save_figure
 from artnorm_torch.storage import save
-from artnorm_torch.training.board import log_settings
+from artnorm_torch.training.board import log_settings, log_text
 
 MODEL = "tracker.safetensors"
 SPACE = "space.safetensors"
@@ -36,16 +35,14 @@ def run(settings: dict[str, Any], folder: Path) -> None:
         save(calibration.space, folder / SPACE)
 
     scores = score_markers(calibration.held_out, tracker.markers)
-    figures = {"scores": plot_scores(calibration, scores), "tracks": plot_tracks(calibration)}
-    for name, figure in figures.items():
-        save_figure(figure, folder / f"{name}.png")
-    _log(calibration, scores, figures, settings, folder)
     table = pd.concat([scores, scores.mean().to_frame("mean").T]).rename_axis("marker").reset_index()
     write_table(table, folder / "scores.csv")
+    report = table.to_string(index=False, float_format="{:.2f}".format)
+    _show(calibration, scores, report, settings, folder)
 
     unseen = "speech" if calibration.space is None else "speakers"
     print(f"Cross-validated on held-out {unseen}; movement is the estimates' range over the measured one")
-    print(table.to_string(index=False, float_format="{:.2f}".format))
+    print(report)
     miss = closure_miss(calibration.held_out, tracker.markers)
     if miss is not None:
         print(f"At their most closed, the estimated lips are within {abs(miss):.1f} mm of the measured ones")
@@ -54,17 +51,14 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     print(f"Use it with: artnorm track tracker={folder / MODEL} audio=...")
 
 
-def _log(
-    calibration: Calibration, scores: pd.DataFrame, figures: dict[str, Figure], settings: dict[str, Any], folder: Path
-) -> None:
-    """TensorBoard sorts its cards by name, so the figures and the curve come before each marker's scores."""
+def _show(calibration: Calibration, scores: pd.DataFrame, report: str, settings: dict[str, Any], folder: Path) -> None:
+    """Save the figures, and make them TensorBoard's first cards."""
+    save_figure(plot_tracks(calibration), folder / "tracks.png")
     with SummaryWriter(str(folder)) as writer:
-        for name, figure in figures.items():
-            writer.add_figure(f"held_out/{name}", figure, close=False)
+        save_figure(plot_tracks(calibration, most=4), None, writer, "1_example")
+        save_figure(plot_scores(calibration, scores), folder / "scores.png", writer, "2_held_out_r")
+        save_figure(plot_text(report), None, writer, "3_scores")
+        log_text(writer, "scores", report)
         for step, r in enumerate(calibration.correlations.tolist()):
-            writer.add_scalar("held_out/r_by_penalty", r, step)
-        for name in ("r", "rmse_mm", "movement"):
-            writer.add_scalar(f"mean/{name}", scores[name].mean())
-            for marker, score in scores[name].items():
-                writer.add_scalar(f"{name}/{marker}", score)
+            writer.add_scalar("val/r_by_penalty", r, step)
         log_settings(writer, {name: settings[name] for name in ("tracker", *OPTIONS)} | {"ridge": calibration.penalty})

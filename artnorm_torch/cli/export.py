@@ -5,15 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from artnorm_torch.cli.faults import report_faults
-from artnorm_torch.cli.parts import load_normalizer
+from artnorm_torch.cli.normalizers import load_normalizer, speaker_of
 from artnorm_torch.data.corpora.inputs import input_files, open_inputs
 from artnorm_torch.data.corpora.outputs import claiming
-from artnorm_torch.data.corpora.speaker_names import named_speaker
 from artnorm_torch.data.files.disk import expanded
 from artnorm_torch.data.files.tables import write_tables
-from artnorm_torch.errors import InputError, check_known
+from artnorm_torch.errors import check_known
 from artnorm_torch.integrations.table import table_pieces
-from artnorm_torch.normalization import Normalizer, SpeakerSpace
 
 FORMATS = ("csv", "tsv", "parquet")
 RESULTS = tuple(f"table.{name}" for name in FORMATS)
@@ -24,7 +22,7 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     models = [expanded(settings["normalizer"])] if settings["normalizer"] else []
     model = load_normalizer(models[0]) if models else None
     speaker = settings["speaker"]
-    corpus = open_inputs(settings, speaker or (partial(_speaker_of, model) if model else None), cleans=True)
+    corpus = open_inputs(settings, speaker or (partial(speaker_of, model) if model else None), cleans=True)
     report_faults([fault for entry in corpus.entries if (fault := getattr(entry, "fault", None))])
     inputs = input_files(corpus)
     if speaker:
@@ -42,13 +40,3 @@ def _output(settings: dict[str, Any], folder: Path) -> Path:
         return path / f"table.{settings['format']}"
     check_known("ending of output", [path.suffix.lower()], [f".{name}" for name in FORMATS])
     return path
-
-
-def _speaker_of(model: Normalizer | SpeakerSpace, path: Path) -> str:
-    speakers = model.speakers if isinstance(model, SpeakerSpace) else (model.source, model.target)
-    if speaker := named_speaker(path, speakers):
-        return speaker
-    raise InputError(
-        f"{path}: the normalizer is for {', '.join(speakers)}, and this path does not show that it is such a "
-        "speaker's; give speaker=NAME to say whose it is"
-    )

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from torch import Tensor, nn
 
+from artnorm_torch.cli.inversion_figures import first_seconds_of, show_frontend
 from artnorm_torch.cli.parts import TRAINING_RESULTS, build_training, factory
 from artnorm_torch.data.corpora.loading import load_corpus
 from artnorm_torch.data.corpus import Corpus, Entry
@@ -26,14 +27,13 @@ from artnorm_torch.inversion.fitting import MimicriFit
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend, prepare_frontend
 from artnorm_torch.inversion.mimicri import Mimicri
 from artnorm_torch.plots.figures import save_figure
-from artnorm_torch.plots.inversion import plot_paths, plot_simulation
+from artnorm_torch.plots.inversion import plot_simulation
 from artnorm_torch.storage import describe, save
-from artnorm_torch.training.board import log_speech
 from artnorm_torch.training.inversion import train_mimicri
 from artnorm_torch.training.trainer import Training
 
 MODEL = "frontend.safetensors"
-RESULTS = (MODEL, "scores.csv", "paths.png", "simulation.png", "fits", *TRAINING_RESULTS)
+RESULTS = (MODEL, "scores.csv", "paths.png", "map.png", "simulation.png", "fits", *TRAINING_RESULTS)
 CORPUS_HOLDOUT = 0.33
 
 
@@ -86,7 +86,10 @@ def _learn_folder(settings: dict[str, Any], features: nn.Module, folder: Path) -
     files = list(list_recordings(settings["audio"]))
     trained = len(files) - (held_out_count(settings["holdout"], len(files), "files") if settings.get("holdout") else 0)
     training = build_training(settings, folder)
-    _save(_fit(files[:trained], files[trained:], settings, features, training), training)
+    frontend = _fit(files[:trained], files[trained:], settings, features, training)
+    _save(frontend, training)
+    if training.trainer.is_global_zero:
+        show_frontend(frontend, first_seconds_of(files[trained:] or files), None, folder, training.writer)
 
 
 def _learn_corpus(corpus: Corpus, settings: dict[str, Any], features: nn.Module, folder: Path) -> None:
@@ -98,6 +101,8 @@ def _learn_corpus(corpus: Corpus, settings: dict[str, Any], features: nn.Module,
     _save(frontend, training)
     if test and training.trainer.is_global_zero:
         _score(frontend, training.writer, train, test, folder)
+    elif training.trainer.is_global_zero:
+        show_frontend(frontend, corpus, None, folder, training.writer)
 
 
 def _fit(
@@ -121,13 +126,9 @@ def _score(frontend: ArticulatoryFrontend, writer: Any, train: Corpus, test: Cor
         probed = probe_frontend(frontend, *(Corpus(part.select(speaker=speaker)) for part in (train, test)))
         rows.append({"speaker": speaker} | {method: result.correlation for method, result in probed.items()})
         if len(rows) == 1:
-            figure = plot_paths(probed[BLIND], frontend.frame_rate, speaker)
-            save_figure(figure, folder / "paths.png")
-            if writer:
-                writer.add_figure("paths", figure, close=False)
-                log_speech(writer, test.select(speaker=speaker)[0])
-                writer.flush()
+            show_frontend(frontend, test.select(speaker=speaker), probed[BLIND], folder, writer)
     if not rows:
+        show_frontend(frontend, test, None, folder, writer)
         print("Not scored: no speaker has both training and held-out sentences.")
         return
     scores = pd.DataFrame(rows)

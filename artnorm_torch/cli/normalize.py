@@ -19,13 +19,15 @@ from artnorm_torch.normalization.fitting import Fit, prepare_normalizer
 from artnorm_torch.normalization.methods import METHODS, Method, find_method
 from artnorm_torch.normalization.report import report_rows
 from artnorm_torch.normalization.space import SpeakerSpace, prepare_speaker_space
-from artnorm_torch.plots.figures import save_figure
-from artnorm_torch.plots.normalization import plot_normalizer, plot_space
+from artnorm_torch.plots.figures import plot_text, save_figure
+from artnorm_torch.plots.normalization import plot_before_and_after, plot_example
 from artnorm_torch.storage import load, save
+from artnorm_torch.training.board import log_text
 from artnorm_torch.training.normalization import train_normalizers
 
 MODEL = "normalizer.safetensors"
 RESULTS = (MODEL, "midsagittal.png", "summary.json", "report.csv", *TRAINING_RESULTS)
+SPEAKERS_ON_CARDS = 8
 PARTS = ("transform", "objective", "optimizer")
 
 
@@ -54,8 +56,7 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     train_normalizers(fits, corpus, training, parts)
 
     save(model, folder / MODEL)
-    figure = plot_normalizer(fits[0].normalizer, fits[0].pair, corpus.speakers) if given else plot_space(fits)
-    save_figure(figure, folder / "midsagittal.png")
+    _draw(fits, corpus, folder, training.writer)
     with writing(folder / "summary.json") as partial:
         summaries = {fit.normalizer.source: fit.normalizer.summary for fit in fits}
         partial.write_text(json.dumps(summaries, indent=2, ensure_ascii=False), "utf-8")
@@ -82,6 +83,18 @@ def build_method(name: str | None, transform: Any, objective: Any, optimizer: An
             raise InputError(f"{name} is a closed form, so an optimizer needs a method.objective to work on")
         method = replace(method, optimizer=factory(optimizer, "method.optimizer"))
     return method
+
+
+def _draw(fits: list[Fit], corpus: Corpus, folder: Path, writer: Any) -> None:
+    """Save the speakers before and after, and make that, an example and the report TensorBoard's first cards."""
+    save_figure(plot_before_and_after(fits), folder / "midsagittal.png", writer, "1_before_and_after")
+    if writer is None:
+        return
+    for normalizer in (fit.normalizer for fit in fits[:SPEAKERS_ON_CARDS]):
+        example = plot_example(normalizer, corpus.select(speaker=normalizer.source)[0])
+        save_figure(example, None, writer, f"2_{normalizer.source}/example")
+        save_figure(plot_text(normalizer.report()), None, writer, f"2_{normalizer.source}/report")
+    log_text(writer, "report", "\n\n".join(fit.normalizer.report() for fit in fits))
 
 
 def _join_space(settings: dict[str, Any], corpus: Corpus, method: Method | None) -> tuple[SpeakerSpace, list[Fit]]:

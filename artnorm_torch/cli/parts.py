@@ -12,10 +12,9 @@ import torch
 from hydra.utils import get_object, instantiate
 
 from artnorm_torch.errors import InputError, check_known
-from artnorm_torch.storage import load, register
+from artnorm_torch.storage import register
 
 if TYPE_CHECKING:
-    from artnorm_torch.normalization import Normalizer, SpeakerSpace
     from artnorm_torch.training.trainer import Training
 
 TRAINING_RESULTS = ("last.ckpt", "events.out.tfevents.*", "hparams.yaml", "metrics.csv")
@@ -51,16 +50,6 @@ def build_training(settings: dict[str, Any], folder: Path) -> "Training":
         return [factory(part, name, save_dir=str(folder))() for name, part in parts.items() if part]
 
     return Training(folder, build_all("logger"), build_all("callbacks"), **settings["trainer"])
-
-
-def load_normalizer(path: Path) -> "Normalizer | SpeakerSpace":
-    """The normalizer or the speaker space that was saved at `path`."""
-    from artnorm_torch.normalization import Normalizer, SpeakerSpace
-
-    model = load(path)
-    if not isinstance(model, Normalizer | SpeakerSpace):
-        raise InputError(f"{path}: it holds a {type(model).__name__}, not a normalizer or a speaker space")
-    return model
 
 
 def choose_device(name: str) -> torch.device:

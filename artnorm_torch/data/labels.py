@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from artnorm_torch.data.corpus import Label
 from artnorm_torch.data.files.disk import naming
 from artnorm_torch.data.files.text import read_text, tidy
@@ -12,6 +14,7 @@ from artnorm_torch.data.formats.textgrid import read_textgrid
 from artnorm_torch.errors import InputError
 
 TIME = re.compile(r"(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+SILENCES = ("", "sil", "sp", "pau", "spn", "#", "h#")
 LATEST_TIME = 24 * 3600.0  # seconds
 LATEST_WHOLE_TIME = 60  # times that are all whole numbers, and run past this, count samples, frames or milliseconds
 
@@ -48,6 +51,16 @@ def find_tier(tiers: Tiers, name: str) -> Sequence[Label] | None:
 def phones(tiers: Tiers) -> Sequence[Label] | None:
     """The tier of phones, or else the first."""
     return find_tier(tiers, "phon") or next(iter(tiers.values()), None)
+
+
+def labels_at(labels: Sequence[Label], times: np.ndarray) -> np.ndarray:
+    """The text (N,) of the label that holds each of `times` (N,); None between labels."""
+    texts = np.full(len(times), None, object)
+    order = np.argsort(times, kind="stable")
+    edges = np.searchsorted(times[order], np.array([label[:2] for label in labels]).reshape(-1, 2) - 1e-9)
+    for label, (first, stop) in zip(labels, edges, strict=True):
+        texts[order[first:stop]] = label.text
+    return texts
 
 
 def _running_forward(labels: Sequence[Label]) -> list[Label]:

@@ -1,13 +1,14 @@
 """An utterance's positions and MFCCs on one clock, as the normalizers and the checks read it."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from artnorm_torch.data.corpus import Utterance
+from artnorm_torch.data.corpus import Label, Utterance
 from artnorm_torch.data.track import CLOCK_TOLERANCE, Track
 from artnorm_torch.features.spectra import MFCC
 
@@ -29,6 +30,7 @@ class Take(NamedTuple):
         track: its frames lie on those of the audio, which it may begin before or end after.
         mfccs: (T, 13) from time 0, or None without audio.
         name: what messages call it.
+        labels: its timed phones or words, for figures.
     """
 
     item: str
@@ -36,6 +38,7 @@ class Take(NamedTuple):
     track: Track
     mfccs: Tensor | None
     name: str = ""
+    labels: Sequence[Label] = ()
 
     @property
     def first_frame(self) -> int:
@@ -51,18 +54,20 @@ class Take(NamedTuple):
         mfccs = self.mfccs[max(0, self.first_frame) :]
         return positions[: len(mfccs)], mfccs[: len(positions)]
 
-    def speech(self) -> tuple[Tensor, Tensor]:
-        """`shared`, with long rests cut short, so that rest does not outweigh speech."""
+    def speech(self) -> tuple[Tensor, Tensor, Tensor]:
+        """`shared` and its times (T,), with long rests cut short, so that rest does not outweigh speech."""
         positions, mfccs = self.shared()
+        start = self.track.start if self.mfccs is None else max(0.0, self.track.start)
+        times = start + torch.arange(len(positions)) / FRAME_RATE
         if len(positions) <= LONGEST_REST:
-            return positions, mfccs
+            return positions, mfccs, times
         kept = torch.ones(len(positions), dtype=torch.bool)
         is_rest, blocks = _is_resting(positions, mfccs).unique_consecutive(return_counts=True)
         stops = BLOCK * blocks.cumsum(0)
         is_long = is_rest & (BLOCK * blocks > LONGEST_REST)
         for start, stop in zip((stops - BLOCK * blocks)[is_long], stops[is_long], strict=True):
             kept[start + REST_KEPT : stop - REST_KEPT] = False
-        return (positions, mfccs) if kept.all() else (positions[kept], mfccs[kept])
+        return (positions, mfccs, times) if kept.all() else (positions[kept], mfccs[kept], times[kept])
 
 
 @torch.no_grad()
@@ -79,7 +84,9 @@ def read_take(utterance: Utterance, name: str = "") -> Take:
     count = max(0, math.floor((end - start) * FRAME_RATE + CLOCK_TOLERANCE) + 1)
     positions = track.at(start + torch.arange(count, dtype=torch.float64) / FRAME_RATE).cpu().float()
     on_clock = Track(positions, track.markers, FRAME_RATE, start)
-    return Take(utterance.item, str(utterance.group), on_clock, mfccs, name or utterance.item)
+    vowel = (utterance.tags or {}).get("vowel")
+    labels = utterance.labels or ([Label(-math.inf, math.inf, vowel)] if vowel else ())
+    return Take(utterance.item, str(utterance.group), on_clock, mfccs, name or utterance.item, labels)
 
 
 @cache

@@ -59,16 +59,6 @@ def by_interval(pieces: Sequence[Columns], track: Track, labels: Sequence[Label]
     return columns | {"mistracks": mistracks[stop] - mistracks[first]}
 
 
-def labels_at(labels: Sequence[Label], times: np.ndarray) -> np.ndarray:
-    """The text (N,) of the label that holds each of `times` (N,); None between labels."""
-    texts = np.full(len(times), None, object)
-    order = np.argsort(times, kind="stable")
-    edges = np.searchsorted(times[order], np.array([label[:2] for label in labels]).reshape(-1, 2) - 1e-9)
-    for label, (first, stop) in zip(labels, edges, strict=True):
-        texts[order[first:stop]] = label.text
-    return texts
-
-
 def _speeds(positions: Tensor, rows: slice, rate: float) -> Tensor:
     """Speeds (N, P) from the frames on either side, or from one of them at an end or beside a gap."""
     start, stop, _ = rows.indices(len(positions))

@@ -15,11 +15,11 @@ from torch import Tensor
 from artnorm_torch.checks.mistracks import find_mistracks
 from artnorm_torch.data.corpus import Corpus, Entry, Label, Utterance, entry_name
 from artnorm_torch.data.files.disk import prefixed
-from artnorm_torch.data.labels import find_tier
+from artnorm_torch.data.labels import find_tier, labels_at
 from artnorm_torch.data.measures import TractVariables, estimate_palate
 from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError, check_known
-from artnorm_torch.integrations.measurements import Columns, by_interval, labels_at, measure
+from artnorm_torch.integrations.measurements import Columns, by_interval, measure
 from artnorm_torch.normalization.normalizer import Normalizer
 from artnorm_torch.normalization.space import SpeakerSpace
 

@@ -56,7 +56,7 @@ def track_audio(
     """
     check_known("format", [format], FORMATS)
     batching = Batching(batch_seconds, shard, shards)
-    segments = [replace(own, name=_file_name(own.name, FORMATS[format])) for own in list_segments(audio, channel)]
+    segments = [replace(own, name=track_name(own.name, FORMATS[format])) for own in list_segments(audio, channel)]
     protected = [expanded(audio), *protected]
     description = {
         "contents": "estimates from audio, not measurements",
@@ -132,7 +132,7 @@ class TrackWorker:
             return Output(path.read_bytes(), len(track))
 
 
-def _file_name(name: str, suffix: str) -> str:
+def track_name(name: str, suffix: str) -> str:
     """MVIEW looks a file's contents up by its name, so that must be one that MATLAB allows a variable."""
     path = PurePosixPath(name)
     return f"{path.with_name(matlab_name(path.name)) if suffix == FORMATS['mview'] else path}{suffix}"

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from artnorm_torch.checks.mistracks import find_mistracks
 from artnorm_torch.checks.speech import Speech
-from artnorm_torch.data.corpus import Corpus
+from artnorm_torch.data.corpus import Corpus, Label
+from artnorm_torch.data.labels import labels_at
 from artnorm_torch.data.markers import articulators
 from artnorm_torch.data.measures import as_outline, estimate_palate, lip_closure
 from artnorm_torch.data.track import Track
@@ -43,6 +45,7 @@ class Frames:
         training: for held-out frames, the speaker's training frames, whose statistics they borrow.
         palate_trace: the palate's outline (M, 2), where it is known.
         known_closure: the lip aperture with the lips shut, where it is not to be taken from `positions`.
+        timed_labels: each utterance's labels, and the times of its frames.
     """
 
     speaker: str
@@ -54,6 +57,7 @@ class Frames:
     training: "Frames | None" = None
     palate_trace: Tensor | None = None
     known_closure: float | None = None
+    timed_labels: tuple[tuple[Sequence[Label], Tensor], ...] = ()
     _selections: dict[tuple[str, ...], "Frames"] = field(default_factory=dict, init=False, repr=False)
     _synthesizers: dict[Options, SoftKNNSynthesizer] = field(default_factory=dict, init=False, repr=False)
 
@@ -81,11 +85,11 @@ class Frames:
         pieces = [(take, *take.speech()) for take in takes]
         pieces = [piece for piece in pieces if len(piece[1])]
         keep = training.markers if training else keep
-        named = dict.fromkeys(name for take, _, _ in pieces for name in take.track.markers if name not in without)
+        named = dict.fromkeys(name for take, *_ in pieces for name in take.track.markers if name not in without)
         names = keep or articulators(named)
-        positions = torch.full((sum(len(own) for _, own, _ in pieces), len(names), 2), torch.nan)
+        positions = torch.full((sum(len(own) for _, own, *_ in pieces), len(names), 2), torch.nan)
         spans: list[Span] = []
-        for take, own, _ in pieces:
+        for take, own, *_ in pieces:
             start = spans[-1].stop if spans else 0
             spans.append(Span(take.item, take.group, start, start + len(own)))
             is_matched = take.track.markers == names
@@ -99,8 +103,11 @@ class Frames:
             )
         mistracks = find_mistracks(positions, training.positions if training else None)
         positions[mistracks] = torch.nan
-        mfccs = torch.cat([sound for _, _, sound in pieces])
-        frames = cls(speaker, names, positions, mfccs, tuple(spans), mistracks, training, palate_trace)
+        mfccs = torch.cat([sound for _, _, sound, _ in pieces])
+        timed = tuple((take.labels, times) for take, _, _, times in pieces)
+        frames = cls(
+            speaker, names, positions, mfccs, tuple(spans), mistracks, training, palate_trace, timed_labels=timed
+        )
         tracked = ~positions.isnan().all(0).all(-1)
         return frames if keep else frames.select([name for name, kept in zip(names, tracked, strict=True) if kept])
 
@@ -160,6 +167,14 @@ class Frames:
     def closure(self) -> float | None:
         """The lip aperture with the lips shut, in millimetres. None without both lips."""
         return self.known_closure or lip_closure(self.positions, self.markers)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The phone or word of each frame (N,), or "" where there is none."""
+        if not self.timed_labels:
+            return np.full(len(self.positions), "")
+        texts = np.concatenate([labels_at(labels, times.numpy()) for labels, times in self.timed_labels])
+        return np.array([text or "" for text in texts])
 
     @cached_property
     def span_numbers(self) -> Tensor:

@@ -46,7 +46,7 @@ def without_own_speech(average: Frames, shared: Tensor, speaker_counts: Counter[
         spans.append(Span(item, group, len(rows) + margin, len(rows) + stop - start - margin))
         rows += range(start, stop)
     kept = {"positions": positions[rows], "mfccs": mfccs[rows], "mistracks": average.mistracks[rows]}
-    return replace(average, spans=tuple(spans), **kept)  # type: ignore[arg-type]
+    return replace(average, spans=tuple(spans), timed_labels=(), **kept)  # type: ignore[arg-type]
 
 
 def _drawn_like(average: Frames) -> Frames:

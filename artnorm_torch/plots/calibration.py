@@ -4,15 +4,17 @@ import pandas as pd
 import torch
 from matplotlib.figure import Figure
 
+from artnorm_torch.data.track import Track
 from artnorm_torch.inversion.calibration import Calibration
 from artnorm_torch.inversion.regression import PENALTIES
-
-SECONDS_SHOWN = 6
+from artnorm_torch.plots.figures import CARD_INCHES
+from artnorm_torch.plots.scene import Scene
+from artnorm_torch.plots.utterance import marker_rows, plot_rows
 
 
 def plot_scores(calibration: Calibration, scores: pd.DataFrame) -> Figure:
     """Held-out r for each marker in `scores`, and its mean against the penalty."""
-    figure = Figure((9, 3.4), layout="constrained")
+    figure = Figure(CARD_INCHES, layout="constrained")
     by_marker, by_penalty = figure.subplots(1, 2, width_ratios=[3, 2])
     places = torch.arange(len(scores)).numpy()
     by_marker.bar(places - 0.2, scores["r_x"], 0.4, label="x (forward)")
@@ -27,20 +29,12 @@ def plot_scores(calibration: Calibration, scores: pd.DataFrame) -> Figure:
     return figure
 
 
-def plot_tracks(calibration: Calibration) -> Figure:
-    """Estimated against measured positions, in the held-out utterance of median length."""
+def plot_tracks(calibration: Calibration, most: int | None = None) -> Figure:
+    """Estimated against measured positions in one held-out utterance: all coordinates, or the `most` that move most."""
     markers = calibration.tracker.markers
     example = sorted(calibration.held_out, key=lambda own: len(own.inputs))[len(calibration.held_out) // 2]
-    estimated, measured = (side[: round(SECONDS_SHOWN * calibration.rate)].cpu() for side in example)
-    times = torch.arange(len(measured)) / calibration.rate
-    figure = Figure((10, 1 + 1.3 * len(markers)), layout="constrained")
-    grid = figure.subplots(len(markers), 2, sharex=True, squeeze=False)
-    for column, axes in enumerate(grid.flat):
-        axes.plot(times, measured[:, column], color="0.2", label="measured")
-        axes.plot(times, estimated[:, column], color="tab:orange", label="estimated from audio")
-        axes.set_ylabel(f"{markers[column // 2]} {'xy'[column % 2]} (mm)", parse_math=False)
-    for axes in grid[-1]:
-        axes.set_xlabel("time (s)")
-    figure.legend(handles=grid[0, 0].lines, loc="outside lower center", ncols=2, frameon=False)
-    figure.suptitle("An utterance that this estimate was not fitted on")
-    return figure
+    estimated, measured = (Track(side.cpu().unflatten(1, (-1, 2)), markers, calibration.rate) for side in example)
+    scene = Scene.of(measured, {"estimated from audio": estimated}, "measured", None, None)
+    return plot_rows(
+        scene, marker_rows(scene, most), 10 if most is None else CARD_INCHES[0], title="A held-out utterance"
+    )

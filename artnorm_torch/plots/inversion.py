@@ -1,34 +1,36 @@
 """Figures of blind inversion."""
 
+from collections import Counter
+
+import numpy as np
 import pandas as pd
 import torch
-from matplotlib.collections import EllipseCollection
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from artnorm_torch.evaluation.inversion.probe import Probed, mean_correlation
+from artnorm_torch.data.corpus import Utterance
+from artnorm_torch.data.labels import SILENCES
+from artnorm_torch.data.track import Track
 from artnorm_torch.evaluation.inversion.simulations import FRAME_RATE, Recovery
 from artnorm_torch.inversion import Mimicri
-from artnorm_torch.inversion.calibration import Example
+from artnorm_torch.plots.figures import CARD_INCHES
+from artnorm_torch.plots.scene import Scene
+from artnorm_torch.plots.utterance import marker_rows, plot_rows
+
+ROWS_SHOWN = 3
+LABELS_SHOWN = 10
+STRETCH_FRAMES = 60
 
 
-def plot_paths(probed: Probed, frame_rate: float, title: str, seconds: float = 6.0) -> Figure:
-    """Recovered against measured movement of each marker, in the first test utterance."""
-    example = next(example for example in probed.examples if len(example.inputs))
-    recovered, measured = (side[: round(seconds * frame_rate)].cpu() for side in example)
-    times = torch.arange(len(measured)) / frame_rate
-    figure = Figure((10, 1 + 1.3 * len(probed.markers)), layout="constrained")
-    grid = figure.subplots(len(probed.markers), 2, sharex=True, squeeze=False)
-    for column, axes in enumerate(grid.flat):
-        axes.plot(times, measured[:, column], color="0.2", label="measured")
-        axes.plot(times, recovered[:, column], color="tab:orange", label="recovered from audio")
-        axes.set_ylabel(f"{probed.markers[column // 2]} {'xy'[column % 2]} (mm)", parse_math=False)
-    for axes in grid[-1]:
-        axes.set_xlabel("time (s)")
-    figure.legend(handles=grid[0, 0].lines, loc="outside lower center", ncols=2, frameon=False)
-    r = mean_correlation([Example(recovered, measured)])
-    figure.suptitle(f"{title}: an unseen sentence, about its mean (r = {r:.2f})", parse_math=False)
-    return figure
+def plot_paths(utterance: Utterance, paths: Track | Tensor, frame_rate: float) -> Figure:
+    """An utterance's spectrogram over its `paths` (T, D) or, if those are a track, over it and the measured movement."""
+    if isinstance(paths, Track):
+        scene = Scene.of(utterance, {"from audio, through the probe": paths}, "measured", None, None)
+        return plot_rows(scene, marker_rows(scene, ROWS_SHOWN), CARD_INCHES[0], title=f"{scene.title}, held out")
+    times = torch.arange(len(paths)) / frame_rate
+    rows = {f"dimension {number}": {"": (times, path)} for number, path in enumerate(paths.T[:ROWS_SHOWN].cpu(), 1)}
+    return plot_rows(Scene(utterance, {}, 0, len(paths) / frame_rate), rows, CARD_INCHES[0], unit="SD")
 
 
 def plot_eigenvalues(model: Mimicri) -> Figure:
@@ -42,17 +44,31 @@ def plot_eigenvalues(model: Mimicri) -> Figure:
     return figure
 
 
-def plot_map(centres: Tensor, variances: Tensor, means: Tensor) -> Figure:
-    """The first two dimensions of the cells' Gaussians, `centres` (K, d) and `variances` (K,), over `means` (N, d)."""
-    centres, means = (torch.nn.functional.pad(points.cpu(), (0, 1))[:, :2] for points in (centres, means))
-    figure = Figure((5, 5), layout="constrained")
+def plot_map(paths: Tensor, labels: np.ndarray) -> Figure:
+    """The continuity map: frames of `paths` (N, D) in two dimensions, which sounds lie where, and a second's path.
+
+    With `labels` (N,) it shows the two dimensions in which the commonest of those differ most. "" is no label.
+    """
+    paths = torch.nn.functional.pad(paths.cpu(), (0, max(0, 2 - paths.shape[1])))
+    common = [label for label, _ in Counter(labels).most_common() if label not in SILENCES][:LABELS_SHOWN]
+    means = torch.stack([paths[labels == label].mean(0) for label in common]) if len(common) > 1 else None
+    shown = [0, 1] if means is None else sorted(means.var(0).topk(2).indices.tolist())
+    points = paths[:, shown]
+    figure = Figure(CARD_INCHES, layout="constrained")
     axes = figure.subplots()
-    widths = 2 * variances.sqrt().cpu()
-    axes.plot(*means[:4000].T, ".", color="0.75", markersize=1, zorder=0)
-    style = {"facecolors": "none", "edgecolors": "tab:blue", "alpha": 0.15, "offset_transform": axes.transData}
-    axes.add_collection(EllipseCollection(widths, widths, 0, units="xy", offsets=centres, **style))
-    axes.plot(*centres.T, ".", color="tab:blue", markersize=3)
-    axes.set(xlabel="dimension 1 (SD)", ylabel="dimension 2 (SD)", aspect="equal", title="Frames, and cells to 1 SD")
+    axes.plot(*points.T, ".", color="0.85", markersize=3, markeredgewidth=0)
+    if means is None:
+        stretch = points[len(points) // 2 :][:STRETCH_FRAMES]
+        axes.plot(*stretch.T, ".-", color="tab:orange", linewidth=1, markersize=4, label="one stretch, frame by frame")
+        axes.legend(frameon=False)
+    for number, label in enumerate(common if means is not None else ()):
+        color = colormaps["tab10"](number % 10)
+        own = points[labels == label]
+        axes.plot(*own.T, ".", color=color, markersize=4, markeredgewidth=0, alpha=0.5)
+        box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": color, "alpha": 0.9}
+        x, y = own.median(0).values.tolist()
+        axes.text(x, y, label, color=color, ha="center", va="center", bbox=box, parse_math=False)
+    axes.set(xlabel=f"dimension {shown[0] + 1} (SD)", ylabel=f"dimension {shown[1] + 1} (SD)", title="Continuity map")
     return figure
 
 

@@ -1,5 +1,6 @@
 """What every run shows in TensorBoard beside its own curves."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,12 @@ def log_settings(writer: Any, settings: Mapping[str, Any]) -> None:
     # Without the first summary, which fixes the columns, runs of different commands can share the table.
     _, session, _ = hparams(shown, {})
     writer.file_writer.add_summary(session)
+
+
+def log_text(writer: Any, name: str, text: str) -> None:
+    """Put `text` in the text tab as it is written. The tab takes Markdown, in which indented lines are code."""
+    writer.add_text(name, textwrap.indent(text, "    "))
+    writer.flush()
 
 
 def log_speech(writer: Any, utterance: Utterance) -> None:

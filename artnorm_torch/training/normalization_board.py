@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from artnorm_torch.functional.metrics import movement
 from artnorm_torch.normalization.fitting import Fit
 from artnorm_torch.normalization.objectives import AcousticObjective, ArticulatoryObjective
-from artnorm_torch.plots.normalization import plot_normalizer
 from artnorm_torch.training.board import log_settings, log_speech
 from artnorm_torch.training.trainer import board_writer
 
@@ -37,7 +36,7 @@ class Scores(nn.Module):
 
 
 class NormalizationBoard(lightning.Callback):
-    """Logs the scores at each step, and the settings, speech and figures of the run."""
+    """Logs the scores at each step, and the settings and speech of the run."""
 
     def on_train_start(self, trainer: Any, run: Any) -> None:
         self.scores = {fit: Scores(fit).to(run.device) for fit in run.fits if fit.objective and trainer.loggers}
@@ -55,9 +54,6 @@ class NormalizationBoard(lightning.Callback):
         names = {name for fit in run.fits for name in (fit.normalizer.source, fit.normalizer.target)}
         for speaker in sorted(names & corpus.speakers.keys()):
             log_speech(writer, corpus.select(speaker=speaker)[0])
-        for fit in run.fits:
-            figure = plot_normalizer(fit.normalizer, fit.pair, corpus.speakers, stacked=True)
-            writer.add_figure(f"midsagittal/{fit.normalizer.source}", figure, trainer.global_step, close=False)
 
     def _log_scores(self, trainer: Any) -> None:
         """Each score's mean over the fits."""

@@ -1,5 +1,5 @@
 tensorboard:
-  _target_: lightning.pytorch.loggers.TensorBoardLogger
+  _target_: artnorm_torch.training.trainer.StepLogger
   name: ""
   version: ""
   default_hp_metric: false

@@ -56,3 +56,15 @@ def test_a_real_file_comes_with_its_audio(artnorm, real_data, capsys):
 def test_nothing_to_read_is_one_line(artnorm, options, cause):
     with pytest.raises(SystemExit, match=cause):
         artnorm("inspect", *options)
+
+
+def test_one_recording_is_drawn_with_what_is_laid_over_it(artnorm, simulated):
+    an.save(an.fit_normalizer(simulated, "F1", "M1", "zscore"), "model.safetensors")
+    for name in ("F1_a.csv", "M1_a.csv"):
+        an.write_track(name, simulated.select(speaker=name[:2])[0].track)
+    folder = artnorm("inspect", "input=F1_a.csv", "normalizer=model.safetensors", "overlay=M1_a.csv", "end=0.2")
+    assert {"utterance.png", "mouth.gif"} < {path.name for path in folder.iterdir()}
+    with pytest.raises(SystemExit, match=r"M1_a\.csv: the normalizer is for F1, not M1"):
+        artnorm("inspect", "input=M1_a.csv", "normalizer=model.safetensors")
+    with pytest.raises(SystemExit, match="overlay is for drawing one recording, and this is 2"):
+        artnorm("inspect", "input=*.csv", "overlay=M1_a.csv")

@@ -20,8 +20,8 @@ def test_trains_scores_and_logs(artnorm, capsys):
     tags = EventAccumulator(str(folder)).Reload().Tags()
     assert tags["scalars"] == []  # a closed form has no curve
     assert tags["audio"] == ["speech/F1"]
-    assert set(tags["images"]) == {"continuity_map", "eigenvalues/roughness", "paths"}
-    assert tags["histograms"] == ["cells/use"]
+    assert set(tags["images"]) == {"0_result/1_paths", "0_result/2_continuity_map", "eigenvalues/roughness"}
+    assert tags["histograms"] == ["cells/use_over_even_share"]
     assert {"paths.png", "projector_config.pbtxt", "frontend.safetensors"} <= {path.name for path in folder.iterdir()}
 
 

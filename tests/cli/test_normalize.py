@@ -42,7 +42,10 @@ def test_tensorboard_and_the_summary_are_filled(artnorm):
     assert len(acoustic) == 4
     assert acoustic == sorted(acoustic, reverse=True)
     assert {"loss/articulatory_mm", "train/loss"} < set(events.Tags()["scalars"])
-    assert [image.step for image in events.Images("midsagittal/F1")] == [3]
+    assert sorted(events.Tags()["images"]) == [
+        f"0_result/{name}" for name in ("1_before_and_after", "2_F1/example", "2_F1/report")
+    ]
+    assert "epoch" not in events.Tags()["scalars"]
     assert sorted(events.Tags()["audio"]) == ["speech/F1", "speech/M1"]
     assert b"synthesis" in events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
     assert json.loads((folder / "summary.json").read_text())["F1"]["target"]["mistracked_samples"] == 0

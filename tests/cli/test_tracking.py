@@ -51,6 +51,12 @@ def test_track_writes_each_format_and_resumes(artnorm, saved, audio, utterances,
     torch.testing.assert_close(track.positions, expected.positions, atol=2e-3, rtol=0)
 
 
+def test_track_draws_on_request(artnorm, saved, audio):
+    soundfile.write("short.wav", soundfile.read(audio / "0.wav")[0][:8000], 16000)
+    artnorm("track", f"tracker={saved}", "audio=short.wav", "plot=true")
+    assert sorted(path.name for path in Path("outputs/tracks/plots").iterdir()) == ["short.gif", "short.png"]
+
+
 def test_the_tracks_can_be_exported(artnorm, saved, audio):
     artnorm("track", f"tracker={saved}", "audio=audio")
     assert pd.read_csv(artnorm("export", "input=outputs/tracks") / "table.csv")["utterance"].nunique() == 3
@@ -106,8 +112,8 @@ def test_calibrate_reports_each_marker_and_logs_the_result(artnorm, saved, capsy
     assert an.load(run / "space.safetensors").speakers == ("F1", "M1")
     assert "held-out speakers" in capsys.readouterr().out
     board = EventAccumulator(str(run)).Reload()
-    assert board.Tags()["images"] == ["held_out/scores", "held_out/tracks"]
-    assert len(board.Scalars("held_out/r_by_penalty")) > 5
+    assert board.Tags()["images"] == [f"0_result/{name}" for name in ("1_example", "2_held_out_r", "3_scores")]
+    assert len(board.Scalars("val/r_by_penalty")) > 5
 
 
 def test_the_built_in_tracker_is_calibrated_on_loose_files_and_then_used(artnorm, audio, utterances):

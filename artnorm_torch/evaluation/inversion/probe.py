@@ -25,10 +25,14 @@ ABLATION = "smoothed PCA"
 
 
 class Probed(NamedTuple):
-    """Test utterances whose inputs are the probe's predictions of their positions, which are those of `markers`."""
+    """Test utterances whose inputs are the probe's predictions of their positions, which are those of `markers`.
+
+    `weight` (D, 2P) is the probe itself.
+    """
 
     examples: list[Example]
     markers: tuple[str, ...]
+    weight: Tensor
 
     @property
     def correlation(self) -> float:
@@ -42,10 +46,7 @@ def mean_correlation(examples: Iterable[Example]) -> float:
 
 def probe(train: list[Example], test: list[Example]) -> list[Example]:
     """Fit the probe on `train`, and return `test` with its predictions as inputs. Utterance means are removed."""
-    inputs, positions = joined(train, offset_weight=0)
-    gram = inputs.T @ inputs
-    weight = ridge(gram, inputs.T @ positions, 1e-8 * gram.diagonal() + 1e-12)
-    return [example.measured(offset_weight=0).mapped(lambda frames: frames @ weight.to(frames)) for example in test]
+    return _predictions(_weight(train), test)
 
 
 @torch.no_grad()
@@ -63,10 +64,22 @@ def probe_frontend(frontend: ArticulatoryFrontend, train: Corpus, test: Corpus) 
         BASELINE: (plain, _smoothed_components(plain[0], model, cepstra.coefficients)),
         ABLATION: (own, _smoothed_components(own[0], model, model.dims, model.codebook.scale)),
     }
-    return {
-        name: Probed(probe(*([example.mapped(encode) for example in part] for part in parts)), markers)
-        for name, (parts, encode) in methods.items()
-    }
+    probed = {}
+    for name, (parts, encode) in methods.items():
+        seen, unseen = ([example.mapped(encode) for example in part] for part in parts)
+        weight = _weight(seen)
+        probed[name] = Probed(_predictions(weight, unseen), markers, weight)
+    return probed
+
+
+def _weight(train: list[Example]) -> Tensor:
+    inputs, positions = joined(train, offset_weight=0)
+    gram = inputs.T @ inputs
+    return ridge(gram, inputs.T @ positions, 1e-8 * gram.diagonal() + 1e-12)
+
+
+def _predictions(weight: Tensor, test: list[Example]) -> list[Example]:
+    return [example.measured(offset_weight=0).mapped(lambda frames: frames @ weight.to(frames)) for example in test]
 
 
 def _smoothed_components(
