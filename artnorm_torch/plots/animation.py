@@ -127,8 +127,8 @@ class Mouth:
 
     def at(self, number: int) -> list[Artist]:
         """Its parts, moved to that frame."""
-        places = self.positions[number]
-        curve = curve_through(places[self.tongue])
+        curve = curve_through(self.positions[number, self.tongue])
+        places = self.positions[number].numpy()
         self.curve.set_data(*curve.T)
         self.body.set_xy(np.concatenate([curve, _underside(curve)]))
         self.lip_marks.set_data(*places[self.lips].T)

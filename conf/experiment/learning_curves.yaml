@@ -1,6 +1,6 @@
 # @package _global_
 # artnorm compare: plot the error against the seconds of training speech.
-methods: [shift, zscore, extended, kinematic, joint]
+methods: [shift, zscore, extended, anatomical, joint]
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -1,6 +1,6 @@
 # @package _global_
 # artnorm compare: sweep the weight of joint's two losses, and plot the front beside the paper's methods.
-methods: [classical, extended, synthesis, joint]
+methods: [classical, extended, synthesis, anatomical, joint]
 hydra:
   mode: MULTIRUN
   sweeper:
