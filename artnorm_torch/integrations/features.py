@@ -13,9 +13,10 @@ from artnorm_torch.features.spectra import LogMels
 from artnorm_torch.functional.devices import device_of, fitting, full_precision
 from artnorm_torch.functional.padding import checked_waveforms, frames_at, inside
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend
+from artnorm_torch.inversion.tracker import MarkerTracker
 from artnorm_torch.storage import load
 
-FrontendSource = ArticulatoryFrontend | str | Path
+FrontendSource = ArticulatoryFrontend | MarkerTracker | str | Path
 MAX_FILTERBANKS = 256
 MIN_VARIANCE = 1e-5
 
@@ -26,7 +27,7 @@ class AsrFeatures(nn.Module):
     It follows the convention of torchaudio's models. An utterance gives the same frames alone or in any padded batch.
 
     Args:
-        frontend: a front end, or the file of a saved one.
+        frontend: a front end, a tracker whose front end is to be used, or the file of either.
         filterbanks: how many log-mel channels come before the paths.
         sample_rate: of the input, which is resampled for the front end. By default the front end's own.
         frame_rate: of the output, to which the paths are interpolated. By default the front end's own.
@@ -56,7 +57,8 @@ class AsrFeatures(nn.Module):
             raise InputError(f"frame_rate is a number of frames a second from 1 to 1000, not {frame_rate!r}")
         if not isinstance(normalize, bool):
             raise InputError(f"normalize is true or false, not {normalize!r}")
-        self.frontend = deepcopy(_opened(frontend)).requires_grad_(False) if freeze else _opened(frontend)
+        frontend = open_frontend(frontend)
+        self.frontend = deepcopy(frontend).requires_grad_(False) if freeze else frontend
         self.frozen = freeze
         fitted_rate = self.frontend.sample_rate
         self.sample_rate = sample_rate or fitted_rate
@@ -97,12 +99,19 @@ class AsrFeatures(nn.Module):
         return [row[:length] for row, length in zip(features.float().cpu(), lengths.tolist(), strict=True)]
 
 
-def _opened(source: FrontendSource) -> ArticulatoryFrontend:
-    frontend = load(source) if isinstance(source, str | PathLike) else source
-    if not isinstance(frontend, ArticulatoryFrontend):
-        holder = f"{source}: it holds" if frontend is not source else "this is"
-        raise InputError(f"{holder} a {type(frontend).__name__}, not a front end from fit_frontend or artnorm invert")
-    return frontend
+def open_model(source: FrontendSource) -> ArticulatoryFrontend | MarkerTracker:
+    """`source`, or what its file holds, which must be a front end or a tracker."""
+    model = load(source) if isinstance(source, str | PathLike) else source
+    if not isinstance(model, ArticulatoryFrontend | MarkerTracker):
+        holder = "this is" if model is source else f"{source}: it holds"
+        raise InputError(f"{holder} a {type(model).__name__}, not a front end or a tracker")
+    return model
+
+
+def open_frontend(source: FrontendSource) -> ArticulatoryFrontend:
+    """The front end that `source` is or holds."""
+    model = open_model(source)
+    return model.frontend if isinstance(model, MarkerTracker) else model
 
 
 def _interpolated(paths: Tensor, lengths: Tensor, step: float, count: int) -> Tensor:

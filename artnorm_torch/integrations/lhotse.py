@@ -15,7 +15,7 @@ from artnorm_torch.integrations.features import AsrFeatures
 
 @dataclass
 class LhotseConfig:
-    """`frontend` is the file of a saved front end, which runs on `device`; the rest is as for `AsrFeatures`."""
+    """`frontend` is a front end's or a tracker's file, which runs on `device`; the rest is as for `AsrFeatures`."""
 
     frontend: str
     filterbanks: int = 0

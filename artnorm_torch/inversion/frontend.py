@@ -15,17 +15,18 @@ from artnorm_torch.inversion.audio_clips import Audio, AudioClips
 from artnorm_torch.inversion.fitting import MimicriFit
 from artnorm_torch.inversion.mimicri import Mimicri
 from artnorm_torch.inversion.options import SPEECH_OPTIONS
+from artnorm_torch.inversion.readout import Readout
 
 
 class ArticulatoryFrontend(nn.Module):
-    """Turns audio into paths: a few smooth dimensions that follow the articulators. `fit_frontend` makes one.
+    """Turns audio into paths: a few smooth dimensions that follow the articulators.
 
-    An utterance gives the same path alone or in any padded batch. Gradients reach the codebook and the waveform;
-    `requires_grad_(False)` freezes it.
+    `fit_frontend` makes one, and `distill` a small copy of one, called its student. An utterance gives the same path
+    alone or in any padded batch. Gradients reach the weights and the waveform; `requires_grad_(False)` freezes it.
 
     Args:
         features: a feature module, which has `sample_rate`, `frame_rate` and `forward(waveforms, lengths)`.
-        mimicri: maps those features to paths.
+        mimicri: maps those features to paths. In a student it is a `Readout`, which does not smooth.
 
     Example:
         >>> frontend = an.fit_frontend([torch.randn(8000)], sample_rate=16000, dims=4)
@@ -34,10 +35,10 @@ class ArticulatoryFrontend(nn.Module):
         (torch.Size([2, 101, 4]), [101, 51])
     """
 
-    def __init__(self, features: nn.Module, mimicri: Mimicri) -> None:
+    def __init__(self, features: nn.Module, mimicri: Mimicri | Readout) -> None:
         super().__init__()
         self.features: Any = features
-        self.mimicri = mimicri
+        self.mimicri: Any = mimicri
         if abs(self.frame_rate - mimicri.frame_rate) > 1e-6:
             raise InputError(f"the features have {self.frame_rate:g} frames a second, not {mimicri.frame_rate:g}")
 
@@ -59,10 +60,20 @@ class ArticulatoryFrontend(nn.Module):
         """How many numbers a frame has."""
         return self.mimicri.dims
 
-    def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Take `waveforms` (B, samples) at `sample_rate`, and their `lengths` (B,) if they are padded.
+    @property
+    def look_ahead(self) -> float | None:
+        """How many seconds of audio after a frame a student hears. None for a front end that smooths its paths."""
+        return self.features.look_ahead if isinstance(self.mimicri, Readout) else None
 
-        Returns the paths (B, T, dims), which are 0 in the padding, and their lengths.
+    def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Find the paths of a padded batch.
+
+        Args:
+            waveforms: (B, samples) at `sample_rate`.
+            lengths: (B,) in samples, if they are padded.
+
+        Returns:
+            The paths (B, T, dims), which are 0 in the padding, and their lengths (B,).
         """
         return self.mimicri(*self.features(waveforms, checked_waveforms(waveforms, lengths)))
 

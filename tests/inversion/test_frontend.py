@@ -85,7 +85,7 @@ def test_streams_within_its_look_ahead(frontend, speech, chunk):
     for count, samples in enumerate(waveform.split(chunk), 1):
         pieces.append(stream.push(samples))
         assert sum(map(len, pieces)) / 100 > min(count * chunk, len(waveform)) / 16000 - 0.25
-        assert len(stream.audio) < 2.3 * 16000
+        assert len(stream.recording.audio) < 2.3 * 16000
     assert correlations(torch.cat([*pieces, stream.finish()]), frontend(waveform[None])[0][0]).min() > 0.99
     torch.testing.assert_close(
         torch.cat([stream.push(waveform[:500]), stream.finish()]), frontend(waveform[None, :500])[0][0]
