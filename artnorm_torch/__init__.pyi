@@ -16,6 +16,7 @@ from .inversion import Mimicri as Mimicri
 from .inversion import SmoothnessLoss as SmoothnessLoss
 from .inversion import calibrate as calibrate
 from .inversion import fit_frontend as fit_frontend
+from .inversion.distillation import distill as distill
 from .normalization import AcousticLoss as AcousticLoss
 from .normalization import AffineTransform as AffineTransform
 from .normalization import AnatomicalTransform as AnatomicalTransform

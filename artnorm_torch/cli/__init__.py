@@ -28,6 +28,7 @@ COMMANDS = {
     "invert": "learn articulation from audio alone (MIMICRI)",
     "track": "estimate lip, jaw and tongue movement from audio alone",
     "calibrate": "adapt the tracker to a speaker's own markers, from recordings with tracks",
+    "distill": "train a small, quick front end for recognition on your own audio",
     "extract": "write a saved front end's features for audio files",
 }
 OBJECTS_BETWEEN_COLLECTIONS = 100_000

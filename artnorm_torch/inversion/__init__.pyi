@@ -6,6 +6,7 @@ from .frontend import ArticulatoryFrontend as ArticulatoryFrontend
 from .frontend import fit_frontend as fit_frontend
 from .loss import SmoothnessLoss as SmoothnessLoss
 from .mimicri import Mimicri as Mimicri
+from .readout import Readout as Readout
 from .streaming import FrontendStream as FrontendStream
 from .tracker import MarkerHead as MarkerHead
 from .tracker import MarkerTracker as MarkerTracker
