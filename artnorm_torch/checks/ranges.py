@@ -9,7 +9,7 @@ from artnorm_torch.checks.units import describe_size, is_another_size
 # A marker is out of range if it usually lies further from its fitted place than this and this many of its spreads.
 MARGIN_MM = 10.0
 SPREADS = 2.0
-MAPPED_SHIFT_MM = 6.0  # a track further than this from its speaker's place may be judged to be in the other mouth
+NEAR_MM = 6.0  # a track whose markers lie this near to their fitted places always passes
 MAPPED_SHARE = 0.4
 SHORTEST_SECONDS = 1.0  # in less, a track's place shows the sound more than the mouth
 
@@ -30,17 +30,16 @@ def out_of_range(positions: Tensor, seconds: float, mean: Tensor, spreads: Tenso
     places = positions.nanmedian(0).values
     present = places.isfinite().all(1)
     places, mean, spreads, mapped = (each[present] for each in (places, mean, spreads, mapped))
-    if not len(places):
+    offsets = (places - mean).norm(dim=1)
+    if not len(places) or offsets.median() < NEAR_MM:
         return None
     if len(places) > 2:
         ratios = torch.pdist(places) / torch.pdist(mean)
         if all(map(is_another_size, ratios.quantile(ratios.new_tensor([0.1, 0.5, 0.9])).tolist())):
             return f"{describe_size(float(ratios.median()))}; give the file's unit"
-    offsets = (places - mean).norm(dim=1)
     is_far = (offsets > MARGIN_MM + SPREADS * spreads).float().mean() > 0.7
-    is_shifted = seconds >= SHORTEST_SECONDS and offsets.median() > MAPPED_SHIFT_MM
     is_mapped = (places - mapped).norm(dim=1).median() < (MAPPED_SHARE * offsets.median()).clamp(max=MARGIN_MM)
-    if is_mapped and (is_far or is_shifted):
+    if is_mapped and (is_far or seconds >= SHORTEST_SECONDS):
         return "its markers lie where the model puts its output, so it seems to be normalized already"
     if is_far:
         return (

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError
@@ -97,5 +98,6 @@ def with_common_names(track: Track, overrides: Mapping[str, str] | None = None) 
     return replace(track, markers=tuple(names))
 
 
+@lru_cache(maxsize=1024)
 def _bare(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).casefold()

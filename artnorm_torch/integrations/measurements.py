@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -55,8 +56,13 @@ def by_interval(pieces: Sequence[Columns], track: Track, labels: Sequence[Label]
     columns = {"label": _texts(texts), "start_s": starts.astype(float), "end_s": ends.astype(float), "time_s": middles}
     for index, name in enumerate(frames):
         columns[name] = at_middle[:, index]
-        columns[ENDING.sub(r"_mean\g<0>", name)] = means[:, index]
+        columns[_mean_name(name)] = means[:, index]
     return columns | {"mistracks": mistracks[stop] - mistracks[first]}
+
+
+@lru_cache(maxsize=4096)
+def _mean_name(name: str) -> str:
+    return ENDING.sub(r"_mean\g<0>", name)
 
 
 def _speeds(positions: Tensor, rows: slice, rate: float) -> Tensor:

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 
@@ -24,6 +25,7 @@ from artnorm_torch.normalization.normalizer import Normalizer
 from artnorm_torch.normalization.space import SpeakerSpace
 
 ROWS_AT_ONCE = 50_000
+PIECES_AT_ONCE = 1000
 PALATE_FRAMES = 100_000  # of a speaker, from which a palate is estimated
 USUAL_FRAMES = 500  # of a speaker, against which mistracks are judged
 OWN_COLUMNS = ("speaker", "sex", "item", "group", "utterance", "label", "start_s", "end_s", "time_s", "mistracks")
@@ -83,7 +85,7 @@ def table_pieces(
         for columns in layout.rows(utterance, normalized, name, by, tier):
             waiting.append(columns)
             rows += len(columns["time_s"])
-            if rows >= ROWS_AT_ONCE:
+            if rows >= ROWS_AT_ONCE or len(waiting) >= PIECES_AT_ONCE:
                 yield _joined(waiting)
                 waiting = []
                 rows = 0
@@ -227,12 +229,13 @@ class Layout:
         return f"{tier}_tier" if tier in OWN_COLUMNS or tier in self.tags else tier
 
 
+@lru_cache(maxsize=4)  # a speaker's two serve all of their utterances
 def _tract_variables(markers: tuple[str, ...], palate: Tensor | None) -> TractVariables:
     return TractVariables(markers, None if palate is None else palate.detach().cpu())
 
 
 def _mapped_sample(normalizer: Normalizer, sample: Track) -> tuple[Tensor, tuple[str, ...]]:
-    return normalizer.apply_to(sample).positions, normalizer.markers
+    return normalizer.apply_to(sample, check=False).positions, normalizer.markers
 
 
 def _side_by_side(normalized: Columns, raw: Columns) -> Columns:

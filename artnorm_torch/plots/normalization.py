@@ -46,7 +46,7 @@ def plot_before_and_after(fits: Sequence[Fit]) -> Figure:
         after.append(reference)
     labels = _most_unlike(after)
 
-    figure = Figure((1.15 * CARD_INCHES[0], 1.15 * CARD_INCHES[1]), layout="constrained")
+    figure = Figure((8, 3.6), layout="constrained")
     first, second = figure.subplots(1, 2)
     _draw_means(first, before, labels)
     _draw_means(second, after, labels)
