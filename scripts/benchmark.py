@@ -2,12 +2,14 @@
 
     scripts/setup benchmark && .venv/bin/python scripts/benchmark.py [WORD ...]
 
-Words pick the rows whose names contain them. Rows on CUDA are left out where there is none. Each row runs in a process
+Words pick the rows whose names contain them. Rows on CUDA are left out where there is none, as is the one on
+real recordings without ARTNORM_TEST_DATA. Each row runs in a process
 of its own, where we and the peers take turns after a warm-up, and the best time of each counts.
 """
 
 import contextlib
 import multiprocessing
+import os
 import resource
 import subprocess
 import sys
@@ -19,21 +21,29 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from benchmarks import extraction, inversion, normalization, reading
+from benchmarks import commands, distillation, extraction, inversion, normalization, reading, tables, tracking
 from benchmarks.case import Case
 
 ENOUGH_SECONDS = 3  # of one call's repeats
 BUSY = ", beside a busy process"
+COMPARED = "constant,shift,zscore,classical,extended,synthesis,kinematic,joint"  # those that the baseline has too
 Build = Callable[[Path], Case]
 
 
 def rows() -> dict[str, Build]:
-    def plain(build: Callable[..., Case], *arguments: object, **keywords: object) -> Build:
-        return lambda folder: build(*arguments, **keywords)
+    return _normalization_rows() | _inversion_rows() | _reading_rows() | _command_rows()
 
-    def command(line: str) -> Build:
-        return lambda folder: normalization.command(folder, *line.split())
 
+def plain(build: Callable[..., Case], *arguments: object, **keywords: object) -> Build:
+    """A row that needs no folder."""
+    return lambda folder: build(*arguments, **keywords)
+
+
+def in_folder(build: Callable[..., Case], *arguments: object) -> Build:
+    return lambda folder: build(folder, *arguments)
+
+
+def _normalization_rows() -> dict[str, Build]:
     table: dict[str, Build] = {}
     for frames, units in ((2_000, 500), (20_000, 2_000), (50_000, 5_000)):
         table[f"Synthesizer, {frames:,} × {units:,}"] = plain(normalization.synthesizer, frames, units)
@@ -47,25 +57,65 @@ def rows() -> dict[str, Build]:
     table |= {f"Procrustes, {n:,} frames": plain(normalization.procrustes, n) for n in (10_000, 100_000, 1_000_000)}
     for frames, count in ((2_000, 200), (20_000, 2_000), (200_000, 256)):
         table[f"k-means, {frames:,} into {count:,}"] = plain(normalization.clustering, frames, count)
-    table |= {f"`fit_normalizer`, {2 * n:,} s": plain(normalization.fit, n) for n in (15, 150, 1500)}
+    for method in ("anatomical", "joint"):
+        table |= {
+            f"`fit_normalizer`, {method}, {2 * n:,} s": plain(normalization.fit, n, method) for n in (15, 150, 1500)
+        }
+    table |= {f"The checks, in a fit on {2 * n:,} s": plain(tables.checks, n) for n in (15, 150, 1500)}
     table |= {f"`fit_speaker_space`, {n} speakers": plain(normalization.space, n) for n in (4, 40)}
+    for by in ("frame", "label"):
+        table |= {f"`to_table` by {by}, {2 * n:,} sentences": plain(tables.table, n, by) for n in (15, 150, 1500)}
+    table["Drawing and animating a sentence"] = tables.drawings
+    return table
+
+
+def _inversion_rows() -> dict[str, Build]:
+    table: dict[str, Build] = {}
     table |= {f"MIMICRI, hard cells, {100 * n:,} frames": plain(inversion.hard_fit, n) for n in (20, 100, 1000)}
     table["MIMICRI, default settings, 10,000 frames"] = plain(inversion.default_fit)
     table |= {f"`fit_frontend`, {n} h of files": partial(inversion.frontend_fit, hours=n) for n in (1, 10)}
     table |= {f"Front end, {n:,} s": plain(inversion.frontend_forward, n) for n in (5, 60, 3600)}
     table["Front end, 60 s in 0.1 s chunks"] = plain(inversion.frontend_stream, 60)
     table |= {f"`extract_features`, {n:,} files": partial(extraction.extract, files=n) for n in (100, 1000)}
-    for build in (*reading.BINARY, *reading.TEXT):
-        table |= {f"Read {build.__name__}, {n:,} frames": partial(build, frames=n) for n in (1_000, 50_000)}
-    table["Import"] = plain(normalization.importing)
+    table |= {f"wav2vec2 front end, {n} utterances": plain(tracking.wav2vec2_frontend, n) for n in (4, 40, 400)}
+    table |= {f"`fit_frontend` on wav2vec2, {n:,} utterances": plain(tracking.pretrained_fit, n) for n in (100, 1000)}
+    table |= {f"Built-in tracker, {n} utterances": plain(tracking.built_in_tracker, n) for n in (4, 40, 400)}
+    table["Built-in tracker, 10 utterances"] = plain(tracking.built_in_tracker, 10, padded_peer=True)
+    table |= {f"`track_audio`, one file of {n} min": in_folder(tracking.track_long_file, n) for n in (1, 10)}
+    table |= {f"`calibrate`, {n} sentences": plain(tracking.calibration, n) for n in (3, 30, 300)}
+    table |= {f"Student, {n:,} s": plain(distillation.student_forward, n) for n in (5, 60, 600)}
+    table["Student, 60 s in 0.1 s chunks"] = plain(distillation.student_stream, 60)
+    table |= {f"`distill`, {n} min": in_folder(distillation.distill, n) for n in (1, 10)}
+    return table
+
+
+def _reading_rows() -> dict[str, Build]:
+    builds = (*reading.BINARY, *reading.TEXT)
+    return {
+        f"Read {build.__name__}, {n:,} frames": partial(build, frames=n) for build in builds for n in (1_000, 50_000)
+    }
+
+
+def _command_rows() -> dict[str, Build]:
+    table = {"Import": plain(commands.importing)}
     for line in (
         "--help",
         "demo",
-        "normalize source=F1 target=M1",
+        "inspect data=simulated",
         "invert data=simulated",
+        "calibrate data=simulated data.speakers=1",
         "compare data.speakers=10 data.sentences=15",
     ):
-        table[f"`artnorm {line}`"] = command(line)
+        table[f"`artnorm {line}`"] = in_folder(commands.command, *line.split())
+    for line in ("normalize source=F1 target=M1", "normalize source=F1 target=M1 method=joint"):
+        table[f"`artnorm {line}`"] = in_folder(commands.beside_baseline, *line.split())
+    if real_data := os.environ.get("ARTNORM_TEST_DATA"):
+        data = ("data=stem_e2va", f"data.root={Path(real_data, 'stem_e2va').resolve()}", f"methods=[{COMPARED}]")
+        table["`artnorm compare` on STEM-E2VA"] = in_folder(commands.beside_baseline, "compare", *data)
+    for name, sizes in {"export": (3, 300, 3000), "apply": (3, 30, 300)}.items():
+        table |= {f"`artnorm {name}`, {n:,} min": in_folder(tables.files_command, name, n) for n in sizes}
+    table |= {f"`artnorm track`, {n} files": in_folder(commands.on_audio, "track", n) for n in (1, 40, 400)}
+    table["`artnorm distill`, 40 files"] = in_folder(commands.on_audio, "distill", 40)
     return table
 
 
@@ -87,7 +137,7 @@ def measure(name: str) -> str:
             except ImportError as error:
                 print(f"{peer} is left out: {error}")
         with _busy_process() if name.endswith(BUSY) else contextlib.nullcontext():
-            best = _best_times(calls, first, warm="Synthesizer" in name)
+            best = _best_times(calls, first, warm="Synthesizer" in name or (len(calls) > 1 and "artnorm " in name))
     seconds = best.pop("ours")
     peer = min(best, key=best.get, default=None)
     versus = f"{peer}, {_duration(best[peer])} | {best[peer] / seconds:.1f}×" if peer else " | "

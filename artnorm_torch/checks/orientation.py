@@ -13,6 +13,7 @@ from artnorm_torch.functional.metrics import correlation
 from artnorm_torch.functional.outlines import nearest_on_outline
 
 LEAST_EXTENT_MM = 5.0  # markers that lie closer together along an axis say nothing of its direction
+LEAST_LIP_GAP_MM = 12.0
 PALATE_DISTANCES_MM = (-5.0, 35.0)  # of the tongue's usual place; negative is above the palate
 PALATE_LENGTHS_MM = (8.0, 300.0)
 TRACED_POINTS = 5  # fewer are landmarks, which may lie close together
@@ -69,6 +70,6 @@ def _lips_inverted(speech: Speech) -> str | None:
     if upper is None or lower is None or not speech.is_mouth:
         return None
     forward, up = speech.places[names[upper]] - speech.places[names[lower]]
-    if -up > max(abs(forward), LEAST_EXTENT_MM):
+    if -up > max(abs(forward), LEAST_LIP_GAP_MM):
         return f"{names[upper]} lies under {names[lower]}, so they are swapped or the mouth is upside down"
     return None

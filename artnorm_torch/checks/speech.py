@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from artnorm_torch.checks.mistracks import find_mistracks
 from artnorm_torch.data.markers import articulators
 from artnorm_torch.features.takes import Take
 
@@ -45,17 +46,18 @@ class Speech:
             step = len(positions) // SAMPLED_FRAMES + 1
             positions = positions.unfold(0, SMOOTHING, step).mean(-1)
         tracked = positions.isfinite().all(-1)
-        return {name: positions[tracked[:, i], i] for i, name in enumerate(names) if tracked[:, i].any()}
+        positions = positions.masked_fill(~tracked[..., None], torch.nan)
+        return {name: positions[:, index] for index, name in enumerate(names) if tracked[:, index].any()}
 
     @cached_property
     def places(self) -> dict[str, Tensor]:
         """Each marker's median position (2,)."""
-        return {name: positions.median(0).values for name, positions in self.sample.items()}
+        return {name: positions.nanmedian(0).values for name, positions in self.sample.items()}
 
     @cached_property
     def movements(self) -> dict[str, float]:
         """Each marker's median distance from its place."""
-        return {name: float((self.sample[name] - place).norm(dim=1).median()) for name, place in self.places.items()}
+        return {name: float((self.sample[name] - place).norm(dim=1).nanmedian()) for name, place in self.places.items()}
 
     @cached_property
     def movement(self) -> float:
@@ -71,6 +73,14 @@ class Speech:
     def layout(self, markers: Sequence[str]) -> Tensor:
         """The places (P, 2) of these markers."""
         return torch.stack([self.places[name] for name in markers])
+
+    def covariance(self, markers: Sequence[str]) -> Tensor:
+        """How these markers move together (P, P), in complex numbers, whatever the speaker's axes and size."""
+        positions = torch.stack([self.sample[name] for name in markers], 1)
+        tame = positions.masked_fill(find_mistracks(positions)[..., None], torch.nan)
+        movement = torch.view_as_complex((tame - tame.nanmean(0)).nan_to_num())
+        products = movement.T @ movement.conj()
+        return products / products.norm()
 
     def shared_markers(self, other: "Speech") -> list[str]:
         """The markers that both speakers have."""

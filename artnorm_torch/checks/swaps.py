@@ -15,7 +15,8 @@ KIND = "swapped channels"
 COMPARED_SPEAKERS = 9
 LEAST_APART_MM = (2.0, 6.0)  # the two markers must be this far apart in both speakers, and in one of them
 OPPOSED = -0.6  # the cosine between the two speakers' directions from one marker to the other
-WORST_FIT = 0.35  # of two speakers' layouts once the swap is undone, as a share of their size
+WORST_FIT = 0.3  # of two speakers' layouts once the swap is undone, as a share of their size
+MOVING_ALIKE = 0.6  # the misfit of two speakers' movement as it is, over that with the swap
 FRONT_TO_BACK = ("TT", "TM", "T3", "TR")
 
 
@@ -60,6 +61,11 @@ def _likeliest_swap(speech: Speech, other: Speech) -> tuple[str, str] | None:
     misfits = misfit(own[orders], theirs).masked_fill(~(is_clear & is_opposed), torch.inf)
     rivals = misfit(torch.stack([own, own.conj()]), theirs)  # as it is, and its mirror image
     if not misfits.min() < rivals.min().clamp(max=WORST_FIT):
+        return None
+    # Sensors that were only glued far from the other speaker's still move as their namesakes do.
+    order = orders[misfits.argmin()]
+    own_movement, their_movement = (each.covariance(markers) for each in (speech, other))
+    if (own_movement - their_movement).norm() < MOVING_ALIKE * (own_movement[order][:, order] - their_movement).norm():
         return None
     first, second = pairs[misfits.argmin()]
     return markers[first], markers[second]

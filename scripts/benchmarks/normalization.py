@@ -1,10 +1,6 @@
 """Inputs for timing normalization."""
 
-import subprocess
-import sys
-import timeit
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 import scipy.optimize
@@ -141,27 +137,14 @@ def clustering(frames: int, count: int) -> Case:
     return Case(calls.pop("ours"), calls, lambda _: "; ".join(notes))
 
 
-def fit(sentences: int) -> Case:
-    """`fit_normalizer` with default settings, from waveforms in memory."""
-    return Case(partial(an.fit_normalizer, _speakers(2, sentences), "F1", "M1"), {})
+def fit(sentences: int, method: str) -> Case:
+    """`fit_normalizer`, from waveforms in memory."""
+    return Case(partial(an.fit_normalizer, _speakers(2, sentences), "F1", "M1", method), {})
 
 
 def space(speakers: int) -> Case:
     """`fit_speaker_space` with default settings, on 30 s a speaker."""
     return Case(partial(an.fit_speaker_space, _speakers(speakers, 15)), {})
-
-
-def command(folder: Path, *arguments: str) -> Case:
-    """`artnorm`, from the start of the process to its end."""
-    line = [Path(sys.executable).with_name("artnorm"), *arguments]
-    return Case(partial(subprocess.run, line, cwd=folder, check=True, capture_output=True), {})
-
-
-def importing() -> Case:
-    """A process that imports the package and takes a module from it, beside one that imports torch."""
-    lines = "import artnorm_torch; artnorm_torch.SoftKNNSynthesizer", "import torch", "import artnorm_torch"
-    ours, peer, bare = (partial(subprocess.run, [sys.executable, "-c", line], check=True) for line in lines)
-    return Case(ours, {"import torch": peer}, lambda _: f"the bare import: {min(timeit.repeat(bare, number=1)):.2f} s")
 
 
 @cache

@@ -206,3 +206,11 @@ def test_calibration_refuses_audio_that_is_out_of_step(three):
     frontend = an.fit_frontend([u.waveform for u in own], 16000, cells=8)
     with pytest.raises(an.InputError, match=r"M1: audio out of step: the sound comes 0\.3 s before"):
         an.calibrate(frontend, changed(own, "M1", start=0.3))
+
+
+def test_sensors_that_were_only_glued_elsewhere_are_no_swap(three):
+    own = three.select(speaker="F1")
+    places = torch.cat([u.track.positions for u in own]).mean(0)
+    offsets = swap(3, 4)(places[None])[0] - places
+    twin = [replace(u, speaker="twin") for u in changed(own, "F1", lambda p: p + offsets)]
+    assert not problems(an.Corpus([*own, *twin]))
