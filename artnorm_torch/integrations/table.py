@@ -24,7 +24,7 @@ from artnorm_torch.integrations.measurements import Columns, by_interval, measur
 from artnorm_torch.normalization.normalizer import Normalizer
 from artnorm_torch.normalization.space import SpeakerSpace
 
-ROWS_AT_ONCE = 50_000
+ROWS_AT_ONCE = 10_000
 PIECES_AT_ONCE = 1000
 PALATE_FRAMES = 100_000  # of a speaker, from which a palate is estimated
 USUAL_FRAMES = 500  # of a speaker, against which mistracks are judged

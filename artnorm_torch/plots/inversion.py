@@ -24,7 +24,7 @@ STRETCH_FRAMES = 60
 
 
 def plot_paths(utterance: Utterance, paths: Track | Tensor, frame_rate: float) -> Figure:
-    """An utterance's spectrogram over its `paths` (T, D) or, if those are a track, over it and the measured movement."""
+    """An utterance's spectrogram over its `paths` (T, D) or, if those are a track, over it and the measured one."""
     if isinstance(paths, Track):
         scene = Scene.of(utterance, {"from audio, through the probe": paths}, "measured", None, None)
         return plot_rows(scene, marker_rows(scene, ROWS_SHOWN), CARD_INCHES[0], title=f"{scene.title}, held out")

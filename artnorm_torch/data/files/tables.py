@@ -18,7 +18,7 @@ from artnorm_torch.data.files.text import guarded
 from artnorm_torch.errors import InputError
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
-BATCH_ROWS = 50_000
+BATCH_ROWS = 20_000
 
 
 def write_table(table: pd.DataFrame, path: str | Path) -> None:
