@@ -19,7 +19,7 @@ import artnorm_torch as an
 from artnorm_torch.evaluation.inversion import simulations
 from artnorm_torch.evaluation.inversion.probe import hold_out, mean_correlation, probe, probe_frontend
 from artnorm_torch.functional.metrics import correlation
-from artnorm_torch.inversion import FrontendStream, PretrainedFeatures, calibrate
+from artnorm_torch.inversion import FrontendStream, calibrate
 from artnorm_torch.inversion.examples import Example, examples_of
 from artnorm_torch.inversion.frontend import prepare_frontend
 
@@ -79,19 +79,10 @@ def calibration_table(splits: list[tuple[an.Corpus, an.Corpus]], features: str) 
             chosen = shuffled[: int((ends < seconds).sum()) + 1] if seconds else shuffled
             row: dict[str, Any] = {"seconds": seconds or "all", "actual seconds": float(ends[len(chosen) - 1])}
             for name, supervised in {"MIMICRI": False, "supervised": True}.items():
-                tracker = calibrate(frontend, chosen, supervised)
-                row |= {f"{name} {key}": score for key, score in _tracking(tracker, unseen).items()}
+                kept, shrunk = (_tracking(calibrate(frontend, chosen, supervised, k), unseen) for k in (True, False))
+                row |= {f"{name} r": kept["r"], f"{name} RMSE": kept["RMSE"], f"{name} least RMSE": shrunk["RMSE"]}
             mean = torch.cat([u.track.positions for u in chosen]).nanmean(0).flatten()
             yield row | {"constant RMSE": _rmse([Example(mean.expand_as(e.positions), e.positions) for e in unseen])}
-
-
-def ceiling_table(splits: list[tuple[an.Corpus, an.Corpus]], features: str) -> Rows:
-    """The supervised head on layers 3, 4 and 5 together."""
-    layers = PretrainedFeatures(features, [3, 4, 5])
-    for train, test in splits:
-        frontend = an.fit_frontend([u.waveform for u in train], 16000, features=layers, invariance={})
-        unseen = examples_of(layers, test, test[0].track.markers)
-        yield {"speaker": train[0].speaker} | _tracking(calibrate(frontend, train, supervised=True), unseen)
 
 
 def gradient_table(splits: list[tuple[an.Corpus, an.Corpus]], features: str) -> Rows:
@@ -145,7 +136,6 @@ TABLES = {
     "tongue": tongue_table,
     "speech": speech_table,
     "calibration": calibration_table,
-    "ceiling": ceiling_table,
     "gradient": gradient_table,
     "streaming": streaming_table,
 }

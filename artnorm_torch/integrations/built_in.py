@@ -17,7 +17,7 @@ WHISPER_COMMIT = "973afd24965f72e36ca33b3055d56a652f456b4d"
 WHISPER_LAYERS = (4, 6)
 WHISPER_NORM = 26.863  # of the last weight that is used, by which another model in its place is known
 LOWEST_RATE = 8000
-EXPECTED_R = 0.6  # docs/tracking.md has the measurement
+EXPECTED_R = 0.67  # docs/tracking.md has the measurement
 CAVEAT = (
     "They are in a typical adult mouth, not the speaker's, and the upper lip is the least reliable. "
     "artnorm calibrate adapts the tracker to a speaker."

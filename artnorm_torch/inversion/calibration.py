@@ -15,6 +15,7 @@ from artnorm_torch.data.measures import lip_closure
 from artnorm_torch.errors import InputError
 from artnorm_torch.functional.devices import fitting
 from artnorm_torch.functional.metrics import correlation, variance
+from artnorm_torch.inversion.clips import spans
 from artnorm_torch.inversion.examples import LEAST_FRAMES, Example, examples_of, measured_markers, pooled
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend
 from artnorm_torch.inversion.predictors import Predictors
@@ -24,6 +25,7 @@ from artnorm_torch.normalization import SpeakerSpace, fit_speaker_space
 from artnorm_torch.normalization.reading import check_takes, read_takes
 
 MOST_FRAMES = 60_000  # beyond this, frames are skipped: their neighbours say much the same
+LONGEST_EXAMPLE = 3000  # frames
 LOWER_RATES = (8000, 16000)
 RATE_TRIAL_SECONDS = 15
 RATE_TOLERANCE = 0.08  # the share of the movement's variance that a lower rate may change. It costs r about 0.03
@@ -145,21 +147,25 @@ def _examples(
 ) -> tuple[list[Example], list[Utterance]]:
     """Every `step`th measured frame's predictors and positions, by utterance, and each one's utterance.
 
-    An utterance that stands alone is cut into parts, so that some can be held out.
+    A long utterance is cut into parts, to bound the memory. So are those of a single sentence, whose parts then serve
+    as groups: a repeat of what was fitted on is no test.
     """
     examples = []
     sources = []
     for utterance in utterances:
-        whole = examples_of(predictors.frontend.features, [utterance], markers)[0].mapped(predictors).measured()
-        if len(whole.inputs):
-            examples.append(Example(*(side[::step].clone() for side in whole)))
-            sources.append(utterance)
+        features, positions = examples_of(predictors.frontend.features, [utterance], markers)[0]
+        for start, stop in spans(len(features), LONGEST_EXAMPLE):
+            part = Example(features[start:stop], positions[start:stop]).mapped(predictors).measured()
+            if len(part.inputs):
+                examples.append(Example(*(side[::step].clone() for side in part)))
+                sources.append(utterance)
     frames = sum(len(example.inputs) for example in examples)
     if frames < FOLDS * LEAST_FRAMES:
         raise InputError(f"the tracks and the audio overlap in only {frames} frames")
-    if len(examples) == 1:
-        return list(map(Example, *(side.tensor_split(FOLDS) for side in examples[0]))), sources * FOLDS
-    return examples, sources
+    if len({source.group for source in sources}) > 1:
+        return examples, sources
+    parts = [Example(*sides) for own in examples for sides in zip(*(s.tensor_split(FOLDS) for s in own), strict=True)]
+    return parts, [replace(source, group=str(part)) for source in sources for part in range(FOLDS)]
 
 
 def _lip_limits(markers: tuple[str, ...], utterances: list[Utterance], held_out: list[Example]) -> dict[str, float]:

@@ -12,6 +12,7 @@ from artnorm_torch.inversion.examples import Example, joined, pooled
 FOLDS = 4
 # For inputs whose variances sum to about 1. Folds of few speakers would choose more, which suits the whole data badly.
 PENALTIES = tuple(10 ** (power / 2) for power in range(-6, 3))
+SAFE_PENALTY = 0.1
 OFFSET_WEIGHT = 0.3  # of an utterance's mean: sensors shift between utterances, and audio cannot explain that
 MOST_GAIN = 4.0  # an estimate with less of the range than this restores is mostly noise
 
@@ -114,6 +115,9 @@ def _choose(held_out: list[Example], keep_range: bool) -> tuple[int, Tensor, Ten
     if not keep_range:
         errors = ((estimates - positions[:, None]) / spread(positions)).square().nanmean((0, 2))
         return int(errors.argmin()), torch.ones_like(positions[0]), correlations
-    best = int(correlations.nan_to_num(-1).argmax())
+    # With few frames, chance can favour a tiny penalty. Each decade below `SAFE_PENALTY` must gain a standard error.
+    decades = (SAFE_PENALTY / correlations.new_tensor(PENALTIES)).log10().relu()
+    errors = (1 - correlations.square()) / len(positions) ** 0.5
+    best = int((correlations - decades * errors).nan_to_num(-1).argmax())
     gain = (variance(positions) / variance(estimates[:, best])).sqrt()
     return best, gain.nan_to_num(1).clamp(max=MOST_GAIN), correlations

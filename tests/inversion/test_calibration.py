@@ -197,3 +197,8 @@ def test_audio_that_is_out_of_step_is_refused(frontend, utterances):
     with pytest.raises(an.InputError, match=r"the sound comes 0\.3"):
         calibrate(frontend, late)
     assert calibrate(frontend, late[:2], check=False).expected_r < 0.5
+
+
+def test_repeats_of_one_sentence_do_not_flatter_the_report(frontend, utterances):
+    once, twice = (calibrate(frontend, utterances[:1] * count, supervised=True).expected_r for count in (1, 2))
+    assert twice == pytest.approx(once, abs=0.05)
