@@ -16,8 +16,9 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 import artnorm_torch as an
+from artnorm_torch.data.splits import hold_out
 from artnorm_torch.evaluation.inversion import simulations
-from artnorm_torch.evaluation.inversion.probe import hold_out, mean_correlation, probe, probe_frontend
+from artnorm_torch.evaluation.inversion.probe import mean_correlation, probe, probe_frontend
 from artnorm_torch.functional.metrics import correlation
 from artnorm_torch.inversion import FrontendStream, calibrate
 from artnorm_torch.inversion.examples import Example, examples_of

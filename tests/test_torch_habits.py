@@ -29,7 +29,7 @@ def fits(corpus):
     }
 
 
-@pytest.fixture(scope="module", params=["normalizer", "joint", "space", "synthesizer", "frontend", "hard"])
+@pytest.fixture(scope="module", params=["normalizer", "joint", "space", "synthesizer", "frontend", "hard", "tracker"])
 def case(request, fits, corpus):
     """How to fit a module, the module, and a batch that it takes."""
     module = fits[request.param]()

@@ -29,6 +29,7 @@ from artnorm_torch.inversion.mimicri import Mimicri
 from artnorm_torch.plots.figures import save_figure
 from artnorm_torch.plots.inversion import plot_simulation
 from artnorm_torch.storage import describe, save
+from artnorm_torch.training import migrations
 from artnorm_torch.training.inversion import train_mimicri
 from artnorm_torch.training.trainer import Training
 
@@ -67,8 +68,7 @@ def run(settings: dict[str, Any], folder: Path) -> None:
         return
     if bool(settings["data"]) == (settings["audio"] is not None):
         raise InputError("give either audio=FOLDER or a corpus, such as data=simulated")
-    features = build(factory(settings["features"], "features", sample_rate=settings["sample_rate"]))
-    describe(features)  # features that cannot be saved are refused before the fit
+    features = _features(settings)
     if settings["audio"] is not None:
         _learn_folder(settings, features, folder)
         return
@@ -80,6 +80,15 @@ def run(settings: dict[str, Any], folder: Path) -> None:
         _compare_microphones(corpus, settings, features, folder)
     else:
         _learn_corpus(corpus, settings, features, folder)
+
+
+def _features(settings: dict[str, Any]) -> nn.Module:
+    """The feature module. A resumed run goes on with the features that it began with."""
+    resume = settings["trainer"]["resume"]
+    earlier = migrations.NAMED_FEATURES if resume and migrations.began_in_format_1(expanded(resume)) else {}
+    features = build(factory(settings["features"], "features", sample_rate=settings["sample_rate"], **earlier))
+    describe(features)  # features that cannot be saved are refused before the fit
+    return features
 
 
 def _learn_folder(settings: dict[str, Any], features: nn.Module, folder: Path) -> None:

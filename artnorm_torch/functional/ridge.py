@@ -11,6 +11,3 @@ def ridge(covariance: Tensor, cross: Tensor, penalty: Tensor, prior: Tensor | No
     """
     pull = 0 if prior is None else penalty[..., None] * prior
     return torch.linalg.solve(covariance + torch.diag_embed(penalty), cross + pull)
-
-
-from artnorm_torch.functional.gaps import fill_gaps as fill_gaps  # noqa: E402

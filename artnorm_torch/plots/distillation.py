@@ -6,8 +6,9 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from artnorm_torch.functional.metrics import correlation
+from artnorm_torch.plots.figures import CARD_INCHES
 
-DIMS_SHOWN = 4
+DIMS_SHOWN = 3
 DECIBELS_SHOWN = 55
 ERROR_TICKS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100)
 
@@ -21,14 +22,14 @@ def plot_example(
         centres: of the bands, in Hz.
     """
     shown = min(DIMS_SHOWN, teacher.shape[1])
-    figure = Figure((7, 3 + 0.9 * shown), layout="constrained")
-    picture, *rows = figure.subplots(1 + shown, sharex=True, height_ratios=[2.5] + [1] * shown)
+    figure = Figure(CARD_INCHES, layout="constrained")
+    picture, *rows = figure.subplots(1 + shown, sharex=True, height_ratios=[1.8] + [1] * shown)
     decibels = 10 * (spectra / spectra.max().clamp(min=1e-20) + 1e-10).log10()
     extent = (0, len(teacher) / frame_rate, -0.5, len(centres) - 0.5)
     picture.imshow(
         decibels.T.numpy(), "Greys", aspect="auto", origin="lower", extent=extent, vmin=-DECIBELS_SHOWN, vmax=0
     )
-    ticks = [hertz for hertz in (250, 1000, 2000, 4000) if hertz < centres[-1]]
+    ticks = [hertz for hertz in (250, 1000, 4000) if hertz < centres[-1]]
     picture.set_yticks([int((centres - hertz).abs().argmin()) for hertz in ticks], map(str, ticks))
     picture.set_ylabel("Hz")
     times = torch.arange(len(teacher)) / frame_rate

@@ -17,12 +17,13 @@ CARD_COLUMNS = 64  # of text
 RESULT = "0_result"  # TensorBoard sorts its cards by name, so those under this one come first
 
 
-def save_figure(figure: Figure, path: Path | None, writer: Any = None, card: str = "") -> None:
+def save_figure(figure: Figure, path: Path | None, writer: Any = None, card: str = "", step: int = 0) -> None:
     """Write `figure` as a PNG, whole or not at all.
 
     Args:
         path: None writes no file.
         writer: TensorBoard's, if the figure is also to be among the run's first cards, under the name `card`.
+        step: of the training, for a card that is drawn more than once.
     """
     figure.set_dpi(DOTS_AN_INCH)
     canvas = FigureCanvasAgg(figure)
@@ -32,7 +33,7 @@ def save_figure(figure: Figure, path: Path | None, writer: Any = None, card: str
         with writing(path) as partial:
             Image.fromarray(pixels).save(partial, "png")
     if writer is not None:
-        writer.add_image(f"{RESULT}/{card}", pixels, dataformats="HWC")
+        writer.add_image(f"{RESULT}/{card}", pixels, step, dataformats="HWC")
         writer.flush()
 
 

@@ -7,6 +7,7 @@ import lightning
 
 from artnorm_torch.functional.devices import fitting
 from artnorm_torch.plots.distillation import plot_example
+from artnorm_torch.plots.figures import save_figure
 from artnorm_torch.training.board import log_settings
 from artnorm_torch.training.trainer import board_writer
 
@@ -37,7 +38,6 @@ class DistillationBoard(lightning.Callback):
         teacher = batch.paths[liveliest]
         student = distillation.paths(batch)[liveliest]
         spectra = batch.powers[liveliest].view(-1, len(clips.centres))
-        group, title = ("val", "A held-out clip") if distillation.validation else ("train", "A training clip")
+        title = "A held-out clip" if distillation.validation else "A training clip"
         figure = plot_example(spectra, clips.centres, teacher, student, distillation.model.frame_rate, title)
-        writer.add_figure(f"{group}/example", figure, trainer.global_step, close=False)
-        writer.flush()
+        save_figure(figure, None, writer, "1_example", trainer.global_step)

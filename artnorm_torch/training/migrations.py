@@ -2,14 +2,24 @@
 
 import hashlib
 import json
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
+from artnorm_torch.training.checkpoints import CHECKPOINT, SafeCheckpointIO
+
+NAMED_FEATURES = {"relative": False, "fast": False}  # what `named_features` made then
 NORMALIZER_SETTINGS = (
     *("method", "source", "target", "steps", "acoustic_weight", "ridge", "ridge_factor"),
     *("movement", "scale", "neighbours", "max_units", "seed"),
 )
+
+
+def began_in_format_1(resume: Path) -> bool:
+    """Whether the run of this checkpoint or folder began in format 1. A study of many fits is judged by its first."""
+    path = next(filter(Path.is_file, (resume, resume / CHECKPOINT, resume / "fits" / "1" / CHECKPOINT)), None)
+    return path is not None and SafeCheckpointIO().load_checkpoint(path).get("first_format", 1) == 1
 
 
 def is_of_normalizers(checkpoint: dict[str, Any], settings: dict[str, Any], positions: list[Tensor]) -> bool:

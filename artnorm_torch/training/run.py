@@ -27,6 +27,7 @@ class Run(lightning.LightningModule):
     """
 
     fingerprint: str
+    first_format = FORMAT_VERSION  # that of the release in which the run began
     validates = False
     validate_every = 1
 
@@ -60,9 +61,11 @@ class Run(lightning.LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["format"] = FORMAT_VERSION
+        checkpoint["first_format"] = self.first_format
         checkpoint["fingerprint"] = self.fingerprint
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.first_format = checkpoint.get("first_format", 1)
         if "format" not in checkpoint:
             self.migrate(checkpoint)
         if checkpoint.get("fingerprint") != self.fingerprint:

@@ -61,7 +61,7 @@ def test_takes_the_steps_that_python_takes_and_its_student_extracts(artnorm, dat
 def test_the_board_shows_two_curves_and_an_example_and_nothing_else(artnorm, given, capsys):
     events = EventAccumulator(str(artnorm("distill", *given, "holdout=0.3"))).Reload()
     assert sorted(events.Tags()["scalars"]) == ["train/loss", "val/loss"]
-    assert events.Tags()["images"] == ["val/example"]
+    assert events.Tags()["images"] == ["0_result/1_example"]
     for curve in ("train/loss", "val/loss"):
         assert [event.step for event in events.Scalars(curve)] == [1, 2, 3, 4]
     assert "follows the teacher with r = " in capsys.readouterr().out

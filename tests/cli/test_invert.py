@@ -102,10 +102,11 @@ def test_a_checkpoint_of_format_1_resumes_to_where_that_release_ended(artnorm):
     models = Path(__file__).parents[1] / "models"
     data = ["data=simulated", "data.speakers=1", "data.sentences=3", "+data.syllables=2", "holdout=0"]
     options = ["model.dims=2", "model.cells=4", "model.steps=4", f"trainer.resume={models}/frontend.ckpt"]
-    ours = an.load(artnorm("invert", *data, *options, "features.relative=false") / "frontend.safetensors")
-    torch.testing.assert_close(
-        ours.state_dict(), an.load(models / "frontend.safetensors").state_dict(), atol=1e-3, rtol=0
-    )
+    resumed = artnorm("invert", *data, *options)
+    again = artnorm("invert", *data, *options[:-1], f"trainer.resume={resumed}")
+    expected = an.load(models / "frontend.safetensors").state_dict()
+    for folder in (resumed, again):
+        torch.testing.assert_close(an.load(folder / "frontend.safetensors").state_dict(), expected, atol=1e-3, rtol=0)
 
 
 def test_refitting_undoes_much_of_a_microphone(artnorm):

@@ -4,8 +4,9 @@ import scipy.spatial
 import torch
 
 import artnorm_torch as an
+from artnorm_torch.data.splits import hold_out
 from artnorm_torch.evaluation.inversion import simulations
-from artnorm_torch.evaluation.inversion.probe import BASELINE, BLIND, hold_out, mean_correlation, probe, probe_frontend
+from artnorm_torch.evaluation.inversion.probe import BASELINE, BLIND, mean_correlation, probe, probe_frontend
 from artnorm_torch.inversion.calibration import Example
 
 PAPER = {"kind": "hard", "scaling": "shared", "outlier_distance": None, "ridge": 0}

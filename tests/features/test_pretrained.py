@@ -9,7 +9,8 @@ import safetensors.torch
 import torch
 
 import artnorm_torch as an
-from artnorm_torch.evaluation.inversion.probe import ABLATION, BASELINE, BLIND, hold_out, probe_frontend
+from artnorm_torch.data.splits import hold_out
+from artnorm_torch.evaluation.inversion.probe import ABLATION, BASELINE, BLIND, probe_frontend
 from artnorm_torch.features.wav2vec2 import Wav2Vec2Encoder
 from artnorm_torch.features.whisper import WhisperEncoder
 from artnorm_torch.inversion import FrontendStream, PretrainedFeatures

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from artnorm_torch.data.corpus import Corpus
-from artnorm_torch.data.splits import hold_out as hold_out
 from artnorm_torch.features.spectra import MFCC
 from artnorm_torch.functional.metrics import correlation, covariance, spread
 from artnorm_torch.functional.ridge import ridge
