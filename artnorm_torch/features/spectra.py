@@ -79,7 +79,7 @@ class MFCC(LogMels):
         mels: how many mel bands they summarize.
         top_hz: where the bands end, if below the Nyquist frequency.
         relative: measure each band against its own frame's power, so that the recording's level does not matter.
-            Give True for a front end, as `features="mfcc"` does.
+            By default a front end that is fitted on them does so, and the module on its own does not.
 
     Example:
         >>> MFCC(relative=True)(torch.randn(1, 16000), torch.tensor([16000]))[0].shape
@@ -104,7 +104,7 @@ class MFCC(LogMels):
         coefficients: int = 13,
         mels: int = 40,
         top_hz: float | None = None,
-        relative: bool = False,
+        relative: bool | None = None,
     ) -> None:
         super().__init__(sample_rate, frame_rate, mels, top_hz)
         self.coefficients = coefficients

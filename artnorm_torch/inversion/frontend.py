@@ -1,6 +1,7 @@
 """Waveforms to articulatory paths, as a front end for speech recognition."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from artnorm_torch.errors import InputError
 from artnorm_torch.features.names import named_features
+from artnorm_torch.features.spectra import MFCC
 from artnorm_torch.functional.devices import device_of, fitting
 from artnorm_torch.functional.padding import checked_waveforms
 from artnorm_torch.inversion.audio_clips import Audio, AudioClips
@@ -127,6 +129,9 @@ def prepare_frontend(
     module: Any = named_features(features, layer, sample_rate) if isinstance(features, str | Path) else features
     if not (isinstance(module, nn.Module) and hasattr(module, "sample_rate") and hasattr(module, "frame_rate")):
         raise InputError(f"features must be a name, or a module with sample_rate and frame_rate, not {features!r}")
+    if isinstance(module, MFCC) and module.relative is None:
+        module = deepcopy(module)  # the caller's own stays as it is
+        module.relative = True
     module = module.eval()
     if module.sample_rate != sample_rate:
         raise InputError(f"the features take audio at {module.sample_rate} Hz, not {sample_rate}")

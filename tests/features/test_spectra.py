@@ -40,3 +40,12 @@ def test_a_newly_fitted_front_end_ignores_the_level(simulated, gain):
     audio = [utterance.waveform for utterance in simulated.select(speaker="F1", group=simulated.groups[:2])]
     frontend, waveform = an.fit_frontend(audio, 16000, cells=16), torch.nn.functional.pad(audio[0], (0, 4000))[None]
     assert (frontend(gain * waveform)[0] - frontend(waveform)[0]).abs().max() < 0.01
+
+
+def test_a_front_end_on_mfccs_of_the_users_own_ignores_the_level(simulated):
+    audio = [utterance.waveform for utterance in simulated.select(speaker="F1")]
+    own = MFCC(coefficients=16)
+    frontend = an.fit_frontend(audio, 16000, 3, own, cells=4)
+    loud, quiet = (frontend(gain * audio[0][None])[0] for gain in (1, 0.01))
+    torch.testing.assert_close(quiet, loud, atol=1e-3, rtol=0)
+    assert own.relative is None
