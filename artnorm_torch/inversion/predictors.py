@@ -6,11 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from artnorm_torch.data.markers import find_marker
+from artnorm_torch.functional.devices import device_of
 from artnorm_torch.functional.metrics import spread, variance
 from artnorm_torch.functional.smoothing import smooth_path
 from artnorm_torch.inversion.examples import Example, pooled
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend
 from artnorm_torch.inversion.mimicri import Mimicri
+from artnorm_torch.inversion.readout import Readout
 from artnorm_torch.inversion.tracker import MarkerTracker, taps
 
 TAP_SECONDS = (-0.12, -0.06, 0.0, 0.06, 0.12)
@@ -26,7 +28,7 @@ class Predictors:
     - the front end's paths;
     - their changes over a few lags;
     - the markers of the tracker that it starts from, if any;
-    - if `supervised`, each of the codebook's terms, smoothed as the paths are.
+    - if `supervised`, each of the codebook's terms, smoothed as the paths are. A student's terms are its features.
     """
 
     def __init__(self, start: ArticulatoryFrontend | MarkerTracker, supervised: bool) -> None:
@@ -34,12 +36,13 @@ class Predictors:
         self.head = start.head if isinstance(start, MarkerTracker) else None
         self.supervised = supervised
         self.model = copy.deepcopy(self.frontend.mimicri).float()
+        self.is_student = isinstance(self.model, Readout)
         old_lags = self.head.lags if self.head else ()
         self.lags = sorted({*old_lags, *(round(seconds * self.frontend.frame_rate) for seconds in TAP_SECONDS)})
 
         # All but the terms are the paths at those lags, times a matrix.
         dims = self.model.dims
-        picks = torch.eye(len(self.lags) * dims, device=self.model.codebook.means.device).split(dims, 1)
+        picks = torch.eye(len(self.lags) * dims, device=device_of(self.model)).split(dims, 1)
         at = dict(zip(self.lags, picks, strict=True))
         blocks = {"paths": at[0], "changes": torch.cat([at[lag] - at[0] for lag in self.lags if lag], 1)}
         if self.head:
@@ -47,13 +50,15 @@ class Predictors:
         self.mixing = torch.cat(list(blocks.values()), 1)
         self.widths = {name: block.shape[1] for name, block in blocks.items()}
         if supervised:
-            self.widths["terms"] = len(self.model.codebook.coefficients)
+            self.widths["terms"] = self.model.in_features if self.is_student else len(self.model.codebook.coefficients)
 
     def __call__(self, features: Tensor) -> Tensor:
         """The predictors (1, T, D) of one utterance's `features` (1, T, F)."""
         mixed = taps(self.model(features)[0], self.lags) @ self.mixing
         if not self.supervised:
             return mixed
+        if self.is_student:
+            return torch.cat([mixed, features], 2)
         codebook = self.model.codebook
         terms = codebook.design(codebook.standardize(features)[0])
         terms[..., : codebook.cells] = self._balanced(terms[..., : codebook.cells])
@@ -87,6 +92,14 @@ class Predictors:
             return self.frontend, on_taps
 
         # What the terms add to each coordinate becomes a further dimension of the path, which the head passes on.
+        model = self.model.extended(on_terms) if self.is_student else self._extended(on_terms)
+        added = weight.shape[1]
+        on_taps = nn.functional.pad(on_taps.unflatten(0, (len(self.lags), -1)), (0, 0, 0, added))
+        on_taps[self.lags.index(0), -added:] = torch.eye(added, device=weight.device)
+        return ArticulatoryFrontend(self.frontend.features, model.to(weight.device)), on_taps.flatten(0, 1)
+
+    def _extended(self, on_terms: Tensor) -> Mimicri:
+        """A copy of the model with further dimensions, which are its terms times `on_terms` (U, N)."""
         old = self.model.codebook
         means, slopes = on_terms.tensor_split([old.cells])
         coefficients = torch.cat([old.coefficients, torch.cat([self._balanced(means.T).T, slopes])], 1)
@@ -94,10 +107,7 @@ class Predictors:
         model.codebook = old.with_dims(model.dims, 1.0)
         model.codebook.set_coefficients(coefficients)
         model.codebook.log_variances.copy_(old.log_variances)
-        added = weight.shape[1]
-        on_taps = nn.functional.pad(on_taps.unflatten(0, (len(self.lags), -1)), (0, 0, 0, added))
-        on_taps[self.lags.index(0), -added:] = torch.eye(added, device=weight.device)
-        return ArticulatoryFrontend(self.frontend.features, model.to(weight.device)), on_taps.flatten(0, 1)
+        return model
 
     @staticmethod
     def _balanced(shares: Tensor) -> Tensor:

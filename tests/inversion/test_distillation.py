@@ -86,6 +86,16 @@ def test_a_trackers_student_is_a_tracker_that_claims_none_of_its_accuracy(teache
     assert tracker.head.weight is not teacher.head.weight
 
 
+@pytest.mark.parametrize("supervised", [False, True])
+def test_a_student_is_calibrated_and_stays_a_student(tracker, corpus, unseen, supervised, tmp_path):
+    an.save(an.calibrate(tracker if supervised else tracker.frontend, corpus), tmp_path / "calibrated")
+    calibrated = an.load(tmp_path / "calibrated")
+    estimate = calibrated.track(unseen.waveform, 16000)
+    assert agreement(estimate.positions, unseen.track.select(estimate.markers).at(estimate.times).float()) > 0.7
+    assert calibrated.frontend.look_ahead == 0.246
+    assert (calibrated.frontend.dims > tracker.frontend.dims) == supervised
+
+
 def test_same_output_alone_and_in_a_padded_batch(student, audio):
     waveforms = [audio[0], audio[1][:9000], audio[1][:50], audio[1][:0]]
     paths, frames = student(pad_sequence(waveforms, True, torch.nan), torch.tensor(list(map(len, waveforms))))
