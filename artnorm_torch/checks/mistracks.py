@@ -1,5 +1,6 @@
 """Finding samples that a tracker put where no articulator goes."""
 
+import torch
 from torch import Tensor
 
 REACH_MM = 25.0  # a marker may always stray this far from its median position
@@ -15,3 +16,8 @@ def find_mistracks(positions: Tensor, usual: Tensor | None = None) -> Tensor:
     centre = usual.nanmedian(0).values
     reach = (REACH_FACTOR * (usual - centre).norm(dim=-1).nanmedian(0).values).clamp(min=REACH_MM)
     return (positions - centre).norm(dim=-1) > reach
+
+
+def without_mistracks(positions: Tensor) -> Tensor:
+    """One speaker's `positions` (T, P, 2), with NaN in place of the wild samples."""
+    return positions.masked_fill(find_mistracks(positions)[..., None], torch.nan)

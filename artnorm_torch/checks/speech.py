@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from artnorm_torch.checks.mistracks import find_mistracks
+from artnorm_torch.checks.mistracks import without_mistracks
 from artnorm_torch.data.markers import articulators
 from artnorm_torch.features.takes import Take
 
@@ -77,7 +77,7 @@ class Speech:
     def covariance(self, markers: Sequence[str]) -> Tensor:
         """How these markers move together (P, P), in complex numbers, whatever the speaker's axes and size."""
         positions = torch.stack([self.sample[name] for name in markers], 1)
-        tame = positions.masked_fill(find_mistracks(positions)[..., None], torch.nan)
+        tame = without_mistracks(positions)
         movement = torch.view_as_complex((tame - tame.nanmean(0)).nan_to_num())
         products = movement.T @ movement.conj()
         return products / products.norm()

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from tqdm import tqdm
 
 from artnorm_torch.cli.faults import report_faults
 from artnorm_torch.cli.normalizers import load_normalizer
@@ -18,6 +17,7 @@ from artnorm_torch.data.corpus import Corpus, Entry, LazyUtterance, entry_name
 from artnorm_torch.data.files.disk import expanded
 from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError, check_known
+from artnorm_torch.functional.progress import progress
 from artnorm_torch.normalization import Normalizer, SpeakerSpace
 from artnorm_torch.normalization.template import COMMON
 
@@ -46,7 +46,7 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     with claiming(output, outputs, input_files(everything), settings["overwrite"], [model_path]):
         for path in paths:  # so that a run which stops leaves none of an earlier model's files among its own
             path.unlink(missing_ok=True)
-        faults = [fault for fault in tqdm(run_jobs(jobs), total=len(jobs), disable=None, leave=False) if fault]
+        faults = [fault for fault in progress(run_jobs(jobs), total=len(jobs)) if fault]
 
     print(f"Wrote {len(jobs) - len(faults)} of {len(jobs)} files to {output}")
     if others := dict.fromkeys(entry.speaker for entry in readable if entry not in chosen):

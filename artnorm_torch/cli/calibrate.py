@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 from torch.utils.tensorboard import SummaryWriter
 
-from artnorm_torch.cli.trackers import open_tracker
+from artnorm_torch.cli.parts import choose_device
+from artnorm_torch.cli.trackers import saved_or_built_in
 from artnorm_torch.data.corpora.inputs import open_inputs
 from artnorm_torch.data.files.tables import write_table
 from artnorm_torch.evaluation.inversion.markers import closure_miss, score_markers
-from artnorm_torch.inversion import ArticulatoryFrontend, MarkerTracker
 from artnorm_torch.inversion.calibration import Calibration, run_calibration
 from artnorm_torch.plots.calibration import plot_scores, plot_tracks
 from artnorm_torch.plots.figures import plot_text, save_figure
@@ -27,7 +27,8 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     corpus = open_inputs(settings, "speaker", cleans=True)
     if settings["speaker"] is not None and settings["data"]:
         corpus = corpus.select(speaker=settings["speaker"])
-    start = open_tracker(settings, MarkerTracker | ArticulatoryFrontend)
+    device = choose_device(settings["device"])
+    start = saved_or_built_in(settings["tracker"], settings["whisper"]).to(device)
     calibration = run_calibration(start, corpus, **{name: settings[name] for name in OPTIONS})
     tracker = calibration.tracker
     save(tracker, folder / MODEL)

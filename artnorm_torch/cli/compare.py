@@ -83,7 +83,7 @@ def _device(trainer: dict[str, Any]) -> torch.device:
     devices = trainer["devices"]
     if devices not in (1, "auto") and not (isinstance(devices, list) and len(devices) == 1):
         raise InputError("a comparison runs on one device: give trainer.devices=1")
-    device = choose_device({"gpu": "cuda"}.get(trainer["accelerator"], trainer["accelerator"]))
+    device = choose_device(trainer["accelerator"])
     return choose_device(f"{device.type}:{devices[0]}") if isinstance(devices, list) else device
 
 

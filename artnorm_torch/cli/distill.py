@@ -5,7 +5,8 @@ from typing import Any
 
 from artnorm_torch.cli.parts import TRAINING_RESULTS
 from artnorm_torch.cli.recognition import BENCHMARK_RESULTS, run_benchmark
-from artnorm_torch.cli.students import FRONTEND, TRACKER, load_teacher, make_student
+from artnorm_torch.cli.students import FRONTEND, TRACKER, make_student
+from artnorm_torch.cli.trackers import saved_or_built_in
 from artnorm_torch.data.corpora.audio_lists import list_segments
 from artnorm_torch.errors import InputError
 from artnorm_torch.training.distillation import CACHE
@@ -21,6 +22,7 @@ def run(settings: dict[str, Any], folder: Path) -> None:
     if settings["recognition"] and corpus and not audio:
         run_benchmark(settings, folder)
     elif audio and not settings["recognition"] and not corpus:
-        make_student(settings, list_segments(audio, settings["channel"]), load_teacher(settings), folder)
+        segments = list_segments(audio, settings["channel"])
+        make_student(settings, segments, saved_or_built_in(settings["teacher"], settings["whisper"]), folder)
     else:
         raise InputError("give either audio=FOLDER or, for the benchmark, experiment=recognition benchmark.corpus=...")

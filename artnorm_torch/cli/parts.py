@@ -54,6 +54,7 @@ def build_training(settings: dict[str, Any], folder: Path) -> "Training":
 
 def choose_device(name: str) -> torch.device:
     """The device of that name. "auto" is a CUDA device if there is one, and otherwise the CPU."""
+    name = "cuda" if name == "gpu" else name  # as Lightning calls it
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:

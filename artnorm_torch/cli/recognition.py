@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 
 from artnorm_torch.cli.parts import choose_device
-from artnorm_torch.cli.students import FRONTEND, load_teacher, make_student
+from artnorm_torch.cli.students import FRONTEND, make_student
+from artnorm_torch.cli.trackers import saved_or_built_in
 from artnorm_torch.data.files.disk import expanded, writing
 from artnorm_torch.data.files.tables import write_table
 from artnorm_torch.errors import InputError, StoppedEarly
@@ -41,8 +42,8 @@ def run_benchmark(settings: dict[str, Any], folder: Path) -> None:
     chosen = dict(settings["benchmark"])
     corpus = read_corpus(chosen.pop("corpus"), chosen.pop("lexicon"), chosen.pop("test"), settings["channel"])
     options = BenchmarkOptions(**chosen)
-    device = choose_device({"gpu": "cuda"}.get(trainer["accelerator"], trainer["accelerator"]))
-    teacher = open_frontend(load_teacher(settings)).to(device)
+    device = choose_device(trainer["accelerator"])
+    teacher = open_frontend(saved_or_built_in(settings["teacher"], settings["whisper"])).to(device)
     weights = count_weights(untrained_student(teacher, DistillOptions(**settings["model"])))
     benchmark = Benchmark(corpus, teacher, partial(_student, settings, folder), weights, options, folder / WORK)
     _take_up(trainer["resume"], folder, _fingerprint(benchmark, settings))

@@ -8,10 +8,7 @@ from typing import Any
 import torch
 
 from artnorm_torch.cli.parts import build_training
-from artnorm_torch.errors import InputError
 from artnorm_torch.functional.metrics import correlation
-from artnorm_torch.integrations.built_in import pretrained_tracker
-from artnorm_torch.integrations.features import open_model
 from artnorm_torch.integrations.resumable import model_digest
 from artnorm_torch.inversion import ArticulatoryFrontend, MarkerTracker
 from artnorm_torch.inversion.distill_options import DistillOptions
@@ -23,14 +20,6 @@ from artnorm_torch.training.distillation import VALIDATION_BATCHES, train_studen
 
 FRONTEND = "frontend.safetensors"
 TRACKER = "tracker.safetensors"
-
-
-def load_teacher(settings: dict[str, Any]) -> ArticulatoryFrontend | MarkerTracker:
-    if settings["teacher"] is None:
-        return pretrained_tracker(settings["whisper"])
-    if settings["whisper"]:
-        raise InputError("whisper is for the built-in teacher; a saved one names its own model")
-    return open_model(settings["teacher"])
 
 
 def make_student(

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from artnorm_torch.cli.batch_runs import BATCH_KEYS, output_folder, report
-from artnorm_torch.cli.trackers import open_tracker
+from artnorm_torch.cli.parts import choose_device
+from artnorm_torch.cli.trackers import saved_or_built_in
 from artnorm_torch.data.corpora.audio_lists import list_segments
 from artnorm_torch.data.corpora.outputs import FORMATS
 from artnorm_torch.data.corpus import Utterance
 from artnorm_torch.data.files.disk import expanded
 from artnorm_torch.data.formats import read_track
-from artnorm_torch.errors import check_known
+from artnorm_torch.errors import InputError, check_known
 from artnorm_torch.integrations.built_in import CAVEAT
 from artnorm_torch.integrations.tracking import track_audio, track_name
 from artnorm_torch.inversion import MarkerTracker
@@ -33,7 +34,12 @@ def run(settings: dict[str, Any], folder: Path) -> None:
         output = table.with_name(f"{table.stem}_tracks")
 
     models = [expanded(settings["tracker"])] if settings["tracker"] else []
-    tracker = open_tracker(settings, MarkerTracker)
+    device = choose_device(settings["device"])
+    tracker = saved_or_built_in(settings["tracker"], settings["whisper"]).to(device)
+    if not isinstance(tracker, MarkerTracker):
+        raise InputError(
+            f"{settings['tracker']}: it holds a front end, not a tracker; artnorm calibrate makes one of it"
+        )
 
     batching = {name: settings[name] for name in BATCH_KEYS}
     format = "npz" if table else settings["format"]

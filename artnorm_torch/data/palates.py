@@ -14,7 +14,7 @@ from artnorm_torch.data.files.disk import naming
 from artnorm_torch.data.formats import ReadOptions, read_raw, to_track, unstated
 from artnorm_torch.data.formats.raw import evenly_spaced
 from artnorm_torch.data.keys import key, section
-from artnorm_torch.data.settings import checked
+from artnorm_torch.data.settings import checked, without_unset
 from artnorm_torch.errors import InputError
 
 # The corpora's own file names, which give the unit and the axes.
@@ -49,7 +49,7 @@ def read_palate(
         [[-20.0, 15.0], [-10.0, 10.0]]
     """
     with section("palate"), naming(path) as path:
-        options = {name: value for name, value in checked(options, ReadOptions).items() if value is not None}
+        options = without_unset(checked(options, ReadOptions))
         if channel is None:
             return _read_points(path, options)
         recording = read_raw(path)

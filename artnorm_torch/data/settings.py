@@ -60,6 +60,11 @@ def checked(value: Any, annotation: Any) -> Any:
     raise InputError(f"{key_name()} must be {' or '.join(wanted)}, not {'null' if value is None else repr(value)}")
 
 
+def without_unset(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The `settings` that are not None."""
+    return {name: value for name, value in settings.items() if value is not None}
+
+
 def _as(annotation: Any, value: Any) -> Any:
     """`value` as this one type, or UNFIT."""
     if is_typeddict(annotation):

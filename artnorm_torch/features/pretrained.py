@@ -14,7 +14,7 @@ from artnorm_torch.errors import InputError
 from artnorm_torch.features import hub
 from artnorm_torch.features.wav2vec2 import Wav2Vec2Encoder
 from artnorm_torch.features.whisper import WhisperEncoder
-from artnorm_torch.functional.devices import full_precision
+from artnorm_torch.functional.devices import full_precision, has_fast_bfloat16
 
 MODEL_RATE = 16000
 FRAMES_AT_ONCE = {"cpu": 2048, "cuda": 32768}  # about how many go through the model together
@@ -154,7 +154,7 @@ class PretrainedFeatures(nn.Module):
             yield Piece(samples, slice(start - first, stop - first), row, slice(start, stop))
 
     def _precision(self, device: torch.device) -> AbstractContextManager[object]:
-        if self.fast and self.model.dtype == torch.float32 and _has_fast_bfloat16(device):
+        if self.fast and self.model.dtype == torch.float32 and has_fast_bfloat16(device):
             return torch.autocast(device.type, torch.bfloat16)
         return nullcontext()
 
@@ -165,12 +165,6 @@ def _family(name: str, config: Any) -> type[WhisperEncoder | Wav2Vec2Encoder]:
     if not hasattr(config, "conv_stride"):
         raise InputError(f"{name} is a {config.model_type} model; it must be Whisper, or take waveforms as HuBERT does")
     return Wav2Vec2Encoder
-
-
-def _has_fast_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
 
 
 def _checksums(model: nn.Module) -> list[int]:

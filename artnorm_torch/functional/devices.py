@@ -19,6 +19,13 @@ def widened(tensor: Tensor) -> Tensor:
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Whether `device` has instructions for bfloat16. Without them it is far slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+
+
 def full_precision(tensor: Tensor) -> AbstractContextManager[object]:
     """Suspend autocast on `tensor`'s device."""
     kind = tensor.device.type

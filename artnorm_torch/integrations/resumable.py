@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from torch import nn
-from tqdm import tqdm
 
 from artnorm_torch.data.corpora.audio_lists import Segment
 from artnorm_torch.data.corpora.outputs import check_outputs
@@ -17,6 +16,7 @@ from artnorm_torch.data.files.disk import writing
 from artnorm_torch.data.files.output_folders import holding
 from artnorm_torch.errors import InputError
 from artnorm_torch.functional.padding import batches
+from artnorm_torch.functional.progress import progress
 from artnorm_torch.integrations.feature_folder import REMEDY, FeatureFolder, Output, file_digest
 from artnorm_torch.storage import fingerprint
 
@@ -114,7 +114,7 @@ def fill_folder(
 
         tasks.sort(key=lambda task: -task.seconds)  # a run with too little memory then fails at once
         total = sum(task.seconds for task in tasks)
-        with _progress(desc=f"Writing {folder.kind}", total=total, unit="s", unit_scale=True) as bar:
+        with progress(desc=f"Writing {folder.kind}", total=total, unit="s", unit_scale=True) as bar:
             for batch in batches(tasks, lambda task: task.seconds, batching.batch_seconds):
                 _run(batch, worker, folder, result)
                 bar.update(sum(task.seconds for task in batch))
@@ -139,7 +139,7 @@ def _plan(segments: Sequence[Segment], folder: FeatureFolder, overwrite: bool, r
     """What is left to do. A file in the way refuses the whole run, before any is replaced."""
     digest_of = cache(file_digest)
     digests = {}
-    for segment in _progress(segments, desc="Checking", unit="file"):
+    for segment in progress(segments, desc="Checking", unit="file"):
         with result.trying():
             digests[segment] = digest_of(segment.audio)
     for segment, digest in digests.items():
@@ -196,7 +196,3 @@ def _mark_ended(marks: Sequence[Path], shard: int, job: str) -> int:
     with writing(marks[shard]) as partial:
         partial.write_text(digest)
     return sum(not mark.is_file() or mark.read_text(errors="replace") != digest for mark in marks)
-
-
-def _progress(items: Iterable[Any] | None = None, **options: Any) -> tqdm:
-    return tqdm(items, disable=None, leave=False, **options)

@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from artnorm_torch.checks.mistracks import find_mistracks
+from artnorm_torch.checks.mistracks import find_mistracks, without_mistracks
 from artnorm_torch.data.corpus import Corpus, Entry, Label, Utterance, entry_name
 from artnorm_torch.data.files.disk import prefixed
 from artnorm_torch.data.labels import find_tier, labels_at
@@ -130,7 +130,7 @@ class Layout:
         layout = cls()
         for name, speaker in corpus.speakers.items():
             sample = layout._survey([entry for entry in corpus.entries if entry.speaker == name])
-            tame = sample.positions.masked_fill(find_mistracks(sample.positions)[..., None], torch.nan)
+            tame = without_mistracks(sample.positions)
             palate = estimate_palate(tame, sample.markers) if speaker.palate is None else speaker.palate
             usual = Track(tame[:: len(tame) // USUAL_FRAMES + 1].clone(), sample.markers, sample.rate)
             layout.speakers[name] = SpeakerFacts(speaker.sex, usual, palate)

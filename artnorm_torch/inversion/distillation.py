@@ -9,13 +9,12 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from artnorm_torch.errors import InputError, check_known
 from artnorm_torch.features.encoder import MELS, DistilledEncoder, MelPowers
-from artnorm_torch.features.pretrained import _has_fast_bfloat16 as has_fast_bfloat16
-from artnorm_torch.functional.devices import device_of, fitting
+from artnorm_torch.functional.devices import device_of, fitting, has_fast_bfloat16
 from artnorm_torch.functional.metrics import spread
+from artnorm_torch.functional.progress import progress
 from artnorm_torch.inversion.audio_clips import Audio
 from artnorm_torch.inversion.distill_options import DistillOptions
 from artnorm_torch.inversion.fitting import finite
@@ -111,7 +110,7 @@ class Distillation:
         if not speech.path.exists():
             noise.write(levelled_powers(powers, waveform) for waveform in self.noises)
             teacher = deepcopy(self.teacher).to(self.device).eval()
-            speech.write(taught_frames(teacher, powers, _progress(self.audio, desc="Teacher", unit=" clips")))
+            speech.write(taught_frames(teacher, powers, progress(self.audio, desc="Teacher", unit=" clips")))
         total = len(speech)
         if not total:
             raise InputError("there is nothing to distil on: the audio is empty")
@@ -132,7 +131,7 @@ class Distillation:
         """Take every step."""
         optimizer = self.optimizer()
         with torch.enable_grad():
-            for step in _progress(range(self.steps), desc="Student", unit=" steps"):
+            for step in progress(range(self.steps), desc="Student", unit=" steps"):
                 self.schedule(optimizer, step)
                 finite(self.errors(self.training.corrupted(step)).mean()).backward()
                 optimizer.step()
@@ -196,7 +195,3 @@ def untrained_student(teacher: ArticulatoryFrontend, options: DistillOptions) ->
         torch.default_generator.manual_seed(options.seed)
         encoder = DistilledEncoder(teacher.sample_rate, round(hop), options.look_ahead, options.width)
         return ArticulatoryFrontend(encoder, Readout(options.width, teacher.dims, encoder.frame_rate))
-
-
-def _progress(items: Iterable[Any], **options: Any) -> Iterable[Any]:
-    return tqdm(items, disable=None, leave=False, **options)

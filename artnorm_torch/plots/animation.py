@@ -1,6 +1,7 @@
 """The mouth in motion, seen from the side, as a GIF."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 from torch import Tensor
 
-from artnorm_torch.checks.mistracks import find_mistracks
+from artnorm_torch.checks.mistracks import without_mistracks
 from artnorm_torch.data.corpus import Utterance
 from artnorm_torch.data.files.disk import writing
 from artnorm_torch.data.markers import common_name, tongue_markers
@@ -66,7 +67,10 @@ def animate_mouth(
     figure = Figure((5.6, 4.6), dpi=90)
     canvas = FigureCanvasAgg(figure)
     axes = figure.add_axes((0.11, 0.33, 0.86, 0.6))
-    frames = {legend: _tame(track).at(times) for legend, track in scene.tracks.items()}
+    frames = {
+        legend: replace(track, positions=without_mistracks(track.positions)).at(times)  # or the mouth would be a speck
+        for legend, track in scene.tracks.items()
+    }
     _draw_stage(axes, scene, list(frames.values()), palate)
     mouths = [
         Mouth(axes, track.markers, frames[legend], legend, color)
@@ -148,12 +152,6 @@ def _underside(curve: np.ndarray) -> np.ndarray:
     return curve_through(
         torch.stack([front, front + torch.tensor([-4, -7]), under, back + torch.tensor([-2, -9]), back])
     )
-
-
-def _tame(track: Track) -> Track:
-    """Without the mistracks, which would make the mouth a speck in the picture."""
-    positions = track.positions.masked_fill(find_mistracks(track.positions)[..., None], torch.nan)
-    return Track(positions, track.markers, track.rate, track.start)
 
 
 def _draw_stage(axes: Axes, scene: Scene, frames: Sequence[Tensor], palate: Tensor | None) -> None:

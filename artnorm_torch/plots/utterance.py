@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from artnorm_torch.checks.mistracks import find_mistracks
+from artnorm_torch.checks.mistracks import without_mistracks
 from artnorm_torch.data.corpus import Label, Utterance
 from artnorm_torch.data.files.audio import as_floats, resample_audio
 from artnorm_torch.data.track import Track
@@ -62,7 +62,7 @@ def marker_rows(scene: Scene, most: int | None = None) -> Rows:
     rows: dict[str, dict[str, tuple[Tensor, Tensor]]] = {}
     for legend, track in scene.tracks.items():
         shown = (track.times >= scene.start) & (track.times <= scene.end)
-        positions = track.positions.masked_fill(find_mistracks(track.positions)[..., None], torch.nan)[shown]
+        positions = without_mistracks(track.positions)[shown]
         for index, marker in enumerate(track.markers):
             for axis, direction in enumerate(DIRECTIONS):
                 rows.setdefault(f"{marker} {direction}", {})[legend] = (track.times[shown], positions[:, index, axis])

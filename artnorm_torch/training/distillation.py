@@ -90,7 +90,7 @@ class DistillationRun(Run):
 
     def _log(self, name: str, loss: Tensor, step: int) -> None:
         self.log(name, loss, prog_bar=True, batch_size=1, sync_dist=True)
-        self.log("step", float(step), batch_size=1)  # without it, Lightning adds a flat curve of epochs
+        self.log("step", float(step), batch_size=1)  # so that both curves count the steps that were taken
 
 
 @fitting()

@@ -47,16 +47,6 @@ def pretrained_fit(utterances: int) -> Case:
     )
 
 
-def track_files(folder: Path, files: int) -> Case:
-    """`track_audio` from WAV files to CSV files."""
-    waveforms = _utterances(files)
-    tracker = an.pretrained_tracker()
-    (folder / "audio").mkdir()
-    for index, waveform in enumerate(waveforms):
-        soundfile.write(folder / f"audio/{index}.wav", waveform, RATE)
-    return Case(lambda: track_audio(tracker, folder / "audio", tempfile.mkdtemp(dir=folder)), {}, _pace(waveforms))
-
-
 def track_long_file(folder: Path, minutes: int) -> Case:
     """`track_audio` on one long file."""
     waveform = torch.cat(_utterances(40))[: 60 * RATE]

@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from torch.testing import assert_close
 
 import artnorm_torch as an
-from artnorm_torch.cli import students
+from artnorm_torch.cli import trackers
 from artnorm_torch.evaluation.recognition import benchmark
 from artnorm_torch.inversion import distillation
 
@@ -69,7 +69,7 @@ def test_the_board_shows_two_curves_and_an_example_and_nothing_else(artnorm, giv
 
 def test_the_teacher_is_the_built_in_tracker_by_default(artnorm, data, monkeypatch):
     folders = []
-    monkeypatch.setattr(students, "pretrained_tracker", lambda own: folders.append(own) or an.load(data / "teacher"))
+    monkeypatch.setattr(trackers, "pretrained_tracker", lambda own: folders.append(own) or an.load(data / "teacher"))
     assert (artnorm("distill", f"audio={data / 'manifest.csv'}", *TINY) / "tracker.safetensors").exists()
     assert folders == [None]
 

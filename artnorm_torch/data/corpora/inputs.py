@@ -17,7 +17,7 @@ from artnorm_torch.data.files.walking import walk_pattern
 from artnorm_torch.data.formats import SUFFIXES, ReadOptions
 from artnorm_torch.data.keys import command_line_keys, section
 from artnorm_torch.data.palates import palate_beside, read_palate
-from artnorm_torch.data.settings import checked
+from artnorm_torch.data.settings import checked, without_unset
 from artnorm_torch.errors import InputError
 
 LOOSE_KEYS = ("common_names", "clean", *AUDIO_KEYS)
@@ -40,11 +40,11 @@ def open_inputs(
     with command_line_keys():
         with section("read"):
             read = checked(settings.get("read"), ReadOptions | None) or {}
-        read = _given(read)
+        read = without_unset(read)
         common = checked({name: settings.get(name) for name in LOOSE_KEYS}, CommonKeys)
         if settings.get("data"):
             for name, value in {"read": read, "palate": settings.get("palate"), **common}.items():
-                if _given(value) if isinstance(value, Mapping) else value:
+                if without_unset(value) if isinstance(value, Mapping) else value:
                     raise InputError(f"{name} is for input=FILES; for a corpus, set data.{name}")
             return open_corpus(resolve_config(**settings["data"]), cleans)
 
@@ -95,12 +95,8 @@ def _entry(path: Path, speaker: str, read: Mapping[str, Any], audio: Mapping[str
 
 def _with_palates(entries: Sequence[LazyUtterance], palate: Mapping[str, Any]) -> dict[str, Speaker]:
     """Each speaker who has the palate that is named, or one beside their track."""
-    options = {name: value for name, value in _given(palate).items() if name != "file"}
+    options = {name: value for name, value in without_unset(palate).items() if name != "file"}
     tracks = {entry.speaker: entry.files[0] for entry in entries if not entry.fault}
     paths = {speaker: palate["file"] or palate_beside(track) for speaker, track in tracks.items()}
     with section("palate"):
         return {speaker: Speaker(palate=read_palate(path, **options)) for speaker, path in paths.items() if path}
-
-
-def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}

@@ -16,7 +16,7 @@ from artnorm_torch.data.corpus import Corpus, Entry, LazyUtterance, Speaker, Utt
 from artnorm_torch.data.files.disk import expanded, prefixed
 from artnorm_torch.data.keys import key, key_name, section
 from artnorm_torch.data.markers import with_common_names
-from artnorm_torch.data.settings import checked, checked_arguments
+from artnorm_torch.data.settings import checked, checked_arguments, without_unset
 from artnorm_torch.errors import InputError, check_known
 
 # The module and the function that open each kind, whose arguments are its keys. Each is imported when it is needed.
@@ -136,7 +136,7 @@ def _open(settings: Mapping[str, Any], shared: Shared) -> Corpus:
     if "root" in own:
         own["root"] = expanded(own["root"])
 
-    selection = {name: value for name, value in (common["select"] or {}).items() if value is not None}
+    selection = without_unset(common["select"] or {})
     audio = {name: common[name] for name in AUDIO_KEYS}
     shared = replace(shared, audio=audio, selected=listed(selection.get("speaker")))
     takes_shared = "shared" in signature(opener).parameters

@@ -21,6 +21,7 @@ from artnorm_torch.data.files.records import (
 )
 from artnorm_torch.data.formats import SUFFIXES, ReadOptions
 from artnorm_torch.data.palates import read_palate
+from artnorm_torch.data.settings import without_unset
 from artnorm_torch.errors import InputError
 
 REQUIRED = ("speaker", "item", "track")
@@ -66,7 +67,7 @@ def open_manifest(
 def audio_cells(row: Record) -> dict[str, Any]:
     """Take a row's `channel` and `audio_offset` out of it."""
     cells = {"channel": take_channel(row), "audio_offset": take_seconds(row, "audio_offset")}
-    return {name: value for name, value in cells.items() if value is not None}
+    return without_unset(cells)
 
 
 def _source(row: Record, folder: Path, setup: Setup) -> Source:

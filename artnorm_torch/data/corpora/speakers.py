@@ -15,6 +15,7 @@ from artnorm_torch.data.files.text import plain_name
 from artnorm_torch.data.formats import ReadOptions
 from artnorm_torch.data.keys import key_name
 from artnorm_torch.data.palates import PalateOptions, read_palate
+from artnorm_torch.data.settings import without_unset
 from artnorm_torch.errors import InputError, check_known
 
 AUDIO_KEYS = ("channel", "audio_offset")
@@ -94,7 +95,7 @@ class Setup:
         options = {name: value for name, value in own.items() if name in ReadOptions.__annotations__}
         defaults = {name: value for name, value in (read or {}).items() if name not in options}
         audio = shared.audio_of(speaker, own)
-        return cls(_given(options), _given(defaults), audio, own.get("sex"), own.get("palate", palate))
+        return cls(without_unset(options), without_unset(defaults), audio, own.get("sex"), own.get("palate", palate))
 
     def read_palate(self, locate: Callable[[Sequence[str]], Path | None]) -> tuple[Tensor | None, list[Path]]:
         """The speaker's palate and its file, if `locate` finds one among the names that are given for it."""
@@ -108,7 +109,7 @@ class Setup:
         if settings.get("channel") is None:
             return read_palate(path, **settings), [path]
         # A trace is recorded as the speaker's other tracks are.
-        return read_palate(path, defaults=self.defaults, **{**self.options, **_given(settings)}), [path]
+        return read_palate(path, defaults=self.defaults, **{**self.options, **without_unset(settings)}), [path]
 
     def speaker_in(self, folder: Path, listed: Speaker) -> tuple[Speaker, list[Path]]:
         """The speaker whom a table in `folder` has `listed`, with what the config says of them, and the files read."""
@@ -134,7 +135,3 @@ def check_spellings(entries: Iterable[Entry]) -> None:
         if len(users) > 1 and not set.intersection(*users.values()):
             names = " and ".join(map(repr, users))
             raise InputError(f"the {column}s {names} differ only in letter case or punctuation; spell them alike")
-
-
-def _given(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}

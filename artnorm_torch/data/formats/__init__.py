@@ -24,7 +24,7 @@ from artnorm_torch.data.formats.mview_writer import write_mview
 from artnorm_torch.data.formats.raw import RawTrack, Sensor, Tiers
 from artnorm_torch.data.keys import key, section
 from artnorm_torch.data.markers import articulators
-from artnorm_torch.data.settings import checked
+from artnorm_torch.data.settings import checked, without_unset
 from artnorm_torch.data.track import Track
 from artnorm_torch.errors import InputError
 
@@ -94,7 +94,7 @@ def read_track(
     """
     given = {"markers": markers, "rate": rate, "unit": unit, "axes": axes, "bite_plate": bite_plate}
     with naming(path) as path, section("read"):
-        options = checked({name: value for name, value in given.items() if value is not None}, ReadOptions)
+        options = checked(without_unset(given), ReadOptions)
         return to_track(read_raw(path), **options)
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from artnorm_torch.functional.metrics import spread
 from artnorm_torch.functional.padding import batches
+from artnorm_torch.functional.progress import progress
 from artnorm_torch.inversion.frame_file import FrameFile
 
 BATCH_SAMPLES = 500_000
@@ -26,7 +26,7 @@ class FeatureStore:
     ) -> None:
         self.file = FrameFile(path, dims)
         self.counts: list[int] = []
-        waveforms = tqdm(waveforms, desc="Features", unit=" utterances", disable=None, leave=False)
+        waveforms = progress(waveforms, desc="Features", unit=" utterances")
         self.file.write(self._computed(features, waveforms, device))
         self.starts = [0, *accumulate(self.counts)]
 
