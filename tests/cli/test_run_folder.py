@@ -20,10 +20,12 @@ def used(artnorm):
 
 
 def test_a_run_replaces_the_earlier_results_and_nothing_else(used):
+    earlier_events = set(Path("run").rglob("events.out.*"))
     used("source=F1", "target=M1")
     assert an.load(MODEL).source == "F1"
     assert "source=F1" in overrides("run")
-    assert len(list(Path("run").rglob("events.out.*"))) == 1
+    events = set(Path("run").rglob("events.out.*"))
+    assert earlier_events and events and not earlier_events & events
     assert Path("run/notes.txt").exists()
 
 
