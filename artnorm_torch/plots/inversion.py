@@ -56,10 +56,10 @@ def plot_map(paths: Tensor, labels: np.ndarray) -> Figure:
     points = paths[:, shown]
     figure = Figure(CARD_INCHES, layout="constrained")
     axes = figure.subplots()
-    axes.plot(*points.T, ".", color="0.85", markersize=3, markeredgewidth=0)
+    axes.plot(*points.T, ".", color="0.6" if means is None else "0.85", markersize=3, markeredgewidth=0)
     if means is None:
-        stretch = points[len(points) // 2 :][:STRETCH_FRAMES]
-        axes.plot(*stretch.T, ".-", color="tab:orange", linewidth=1, markersize=4, label="one stretch, frame by frame")
+        stretch = max(points.split(STRETCH_FRAMES), key=lambda own: float(own.diff(dim=0).norm(dim=1).sum()))
+        axes.plot(*stretch.T, ".-", color="tab:orange", linewidth=1, markersize=4, label="the liveliest stretch, by frame")
         axes.legend(frameon=False)
     for number, label in enumerate(common if means is not None else ()):
         color = colormaps["tab10"](number % 10)
