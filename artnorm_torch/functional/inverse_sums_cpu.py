@@ -14,7 +14,7 @@ from artnorm_torch.functional.threads import in_threads
 from artnorm_torch.functional.vector_product import LANES, ROWS, multiply
 
 TILE = 32  # of the other points, whose weights for `LANES` points are held at once
-PAIRS_A_TASK = 2**18  # the fewest
+PAIRS_A_TASK = 2**21  # the fewest, about a millisecond's work: a second thread may take that long to get a core
 TASKS_A_THREAD = 8
 LEAST_DISTANCE = np.finfo(np.float32).eps
 ZERO = np.float32(0)

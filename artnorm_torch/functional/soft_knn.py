@@ -35,7 +35,7 @@ def soft_knn(
     kernel, work = _choose_kernel(queries, len(units), torch.promote_types(dtype, torch.float32), neighbours, fused)
     sums = _Sums.apply(queries.to(work), units.to(work), with_ones(values.to(work)), None, None, 2, False, kernel)
     weighted, total = sums.tensor_split([-1], 1)
-    return (weighted / total).to(dtype)
+    return (weighted * total.reciprocal()).to(dtype)  # whose backward pass is quicker than a division's
 
 
 def _choose_kernel(
@@ -88,13 +88,18 @@ class _Sums(torch.autograd.Function):
         outer = (terms, gradient) if ctx.per_unit else (gradient, terms)
 
         def sums(terms: Tensor, gate: tuple[Any, Any], per_unit: bool, power: int = ctx.power) -> Tensor:
-            return _Sums.apply(queries, units, terms, *gate, power, per_unit, ctx.kernel)
+            is_final = (
+                not torch.is_grad_enabled() and is_on_hand(gradient) and is_on_hand(queries)
+            )  # so nothing needs recording
+            return (_Sums.forward if is_final else _Sums.apply)(
+                queries, units, terms, *gate, power, per_unit, ctx.kernel
+            )
 
         def pull(on: Tensor, toward: Tensor, per_unit: bool) -> Tensor:
             """A weight e⁻ᵖ changes with either of its points by 2p e⁻ᵖ⁻¹ times the way to the other."""
             gate = _products(query_gates, outer[0]), _products(unit_gates, outer[1])
             pulled = sums(with_ones(toward), gate, per_unit, ctx.power + 1)
-            return 2 * ctx.power * (pulled[:, :-1] - pulled[:, -1:] * on)
+            return torch.addcmul(pulled[:, :-1], pulled[:, -1:], on, value=-1).mul_(2 * ctx.power)
 
         wanted = ctx.needs_input_grad
         return (

@@ -1,12 +1,13 @@
 """The data-driven articulatory synthesizer of Kaburagi and Honda, as a differentiable layer."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from artnorm_torch.errors import InputError
-from artnorm_torch.functional.devices import fitting, widened
+from artnorm_torch.functional.devices import fitting, is_on_hand, widened
 from artnorm_torch.functional.kmeans import kmeans
 from artnorm_torch.functional.metrics import spread
 from artnorm_torch.functional.soft_knn import soft_knn
@@ -92,7 +93,11 @@ class SoftKNNSynthesizer(nn.Module):
         if positions.shape[-2:] != self.mean.shape:
             raise InputError(f"expected positions (..., {len(self.mean)}, 2), got {tuple(positions.shape)}")
         queries = ((positions - self.mean) / self.deviation).reshape(-1, self.mean.numel())
-        missing = ~queries.detach().sum(1, keepdim=True).isfinite()
         units = ((self.units - self.mean) / self.deviation).flatten(1)
-        features = soft_knn(queries.masked_fill(missing, 0), units, self.features, self.neighbours, self.fused)
-        return features.masked_fill(missing, torch.nan).view(*positions.shape[:-2], features.shape[1])
+        interpolate = partial(soft_knn, units=units, values=self.features, neighbours=self.neighbours, fused=self.fused)
+        if is_on_hand(queries) and queries.detach().sum().isfinite():
+            features = interpolate(queries)
+        else:
+            missing = ~queries.detach().sum(1, keepdim=True).isfinite()
+            features = interpolate(queries.masked_fill(missing, 0)).masked_fill(missing, torch.nan)
+        return features.view(*positions.shape[:-2], features.shape[1])

@@ -26,6 +26,7 @@ def definition(queries, units, values):
 )
 def test_output_and_all_gradients_agree_with_the_definition(frames, units, dims, features, monkeypatch, two_threads):
     monkeypatch.setattr(soft_knn, "LEAST_FUSED_PAIRS", 0)
+    monkeypatch.setattr(inverse_sums_cpu, "PAIRS_A_TASK", 2**14)  # so that both threads take part
     monkeypatch.setattr(soft_knn, "inverse_sums", None)  # so the tiles cannot stand in
     inputs = [torch.randn(shape, requires_grad=True) for shape in ((frames, dims), (units, dims), (units, features))]
     exact = [tensor.detach().double().requires_grad_() for tensor in inputs]
@@ -70,7 +71,7 @@ def test_it_takes_as_many_threads_as_torch(threads, two_threads):
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="this system does not fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_it_survives_a_forked_worker(two_threads):
-    queries, units, values = torch.randn(4000, 4), torch.randn(500, 4), torch.randn(500, 2)
+    queries, units, values = torch.randn(12000, 4), torch.randn(500, 4), torch.randn(500, 2)
     expected = soft_knn.soft_knn(queries, units, values)
     loader = torch.utils.data.DataLoader(
         [queries],
