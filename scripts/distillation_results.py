@@ -2,7 +2,8 @@
 
     python scripts/distillation_results.py STEM-E2VA AN4_TRAINING_AUDIO [--validation] [--students FOLDER]
 
-Each student is distilled from the built-in tracker with default settings, which takes a few minutes.
+Each student is distilled with default settings, which takes a few minutes. The built-in tracker teaches one on the
+corpus's own audio and one on the other audio. A blind front end, fitted on the corpus's audio, teaches the third.
 """
 
 import argparse
@@ -83,12 +84,14 @@ def main() -> None:
     audio = [utterance.audio_at(RATE) for utterance in train]
 
     teacher = an.pretrained_tracker()
-    models = {"teacher": teacher, "MFCC front end": an.fit_frontend(audio, RATE)}
-    for name, heard in {"own": audio, "other": options.other_audio}.items():
+    blind = an.fit_frontend(audio, RATE, features="openai/whisper-small")
+    models = {"built-in teacher": teacher, "blind teacher": blind, "MFCC front end": an.fit_frontend(audio, RATE)}
+    lessons = {"own": (teacher, audio), "other": (teacher, options.other_audio), "blind": (blind, audio)}
+    for name, (source, heard) in lessons.items():
         path = options.students / f"{name}{'_validation' * options.validation}.safetensors"
         if not path.exists():
-            an.save(an.distill(teacher, heard), path)
-        models[f"student of {name} audio"] = an.load(path)
+            an.save(an.distill(source, heard), path)
+        models[f"student: {name}"] = an.load(path)
     print(pd.DataFrame({name: scores(model, train, test) for name, model in models.items()}).T.round(3).to_string())
 
 

@@ -22,6 +22,7 @@ from artnorm_torch.inversion.frame_file import FrameFile
 from artnorm_torch.inversion.frontend import ArticulatoryFrontend
 from artnorm_torch.inversion.muon import Muon
 from artnorm_torch.inversion.readout import Readout
+from artnorm_torch.inversion.remixing import remixed_share
 from artnorm_torch.inversion.student_clips import Batch, StudentClips
 from artnorm_torch.inversion.teaching import Pieces, Sources, levelled_powers, taught_frames
 from artnorm_torch.inversion.tracker import MarkerTracker
@@ -115,14 +116,15 @@ class Distillation:
         if not total:
             raise InputError("there is nothing to distil on: the audio is empty")
 
-        def clips(frames: range, size: int, seed: int) -> StudentClips:
-            return StudentClips(speech, frames, noise, powers, size, seed)
+        def clips(frames: range, size: int, seed: int, remixed: float = 0.0) -> StudentClips:
+            return StudentClips(speech, frames, noise, powers, size, seed, remixed)
 
         trained = range(total - int(holdout * total))
         held_out = range(trained.stop, total)
-        self.training = clips(trained, self.options.batch, self.options.seed)
+        seconds = len(trained) / self.teacher.frame_rate
+        self.training = clips(trained, self.options.batch, self.options.seed, remixed_share(seconds))
         self.validation = clips(held_out, DistillOptions.batch, 0) if held_out else None
-        self.steps = self.options.steps_for(len(trained) / self.teacher.frame_rate)
+        self.steps = self.options.steps_for(seconds)
         paths = clips(trained, SAMPLED_CLIPS, 0).clean(0).paths.flatten(0, 1).to(self.device)
         self.mean = paths.mean(0)
         self.spread = spread(paths)

@@ -9,6 +9,7 @@ from torch import Tensor
 from artnorm_torch.features.corruptions import Corruptions
 from artnorm_torch.features.encoder import MELS, MelPowers
 from artnorm_torch.inversion.frame_file import FrameFile
+from artnorm_torch.inversion.remixing import PIECE_SECONDS, blended, spliced
 
 CLIP_SECONDS = 2.0
 TEMPO = 0.15  # the natural logarithm of the largest change in speaking rate
@@ -32,10 +33,18 @@ class StudentClips:
         frames: which of them to draw from.
         noise: frames of mel powers.
         size: how many clips a batch has.
+        remixed: the share of the corrupted clips that are also spliced and blended.
     """
 
     def __init__(
-        self, speech: FrameFile, frames: range, noise: FrameFile, powers: MelPowers, size: int, seed: int
+        self,
+        speech: FrameFile,
+        frames: range,
+        noise: FrameFile,
+        powers: MelPowers,
+        size: int,
+        seed: int,
+        remixed: float,
     ) -> None:
         self.speech = speech
         self.frames = frames
@@ -47,6 +56,7 @@ class StudentClips:
         self.length = round(CLIP_SECONDS * powers.spectrum_rate / powers.spectra)
         self.size = size
         self.seed = seed
+        self.remixed = remixed
         hiss = torch.randn(1, HISS_FRAMES * powers.hop, generator=torch.Generator().manual_seed(0))
         self.hiss = powers.frames(hiss).view(-1, MELS)
 
@@ -60,14 +70,25 @@ class StudentClips:
         generator = self._generator(number)
         frames = _draw(self.speech, self.frames, self.size, round(1.2 * self.length) + 1, generator)
         powers, paths = frames.tensor_split([self.spectra * MELS], 2)
-        clips = torch.arange(self.size)[:, None]
         tempos = (TEMPO * (2 * torch.rand(self.size, 1, generator=generator) - 1)).exp()
-        places = tempos * torch.arange(self.length)
-        paths = paths[clips, places.long()].lerp(paths[clips, places.long() + 1], places.frac()[..., None])
+        # Each spectrum of the batch comes from one of the drawn clips, at some step.
+        steps = torch.arange(self.length * self.spectra)
+        clips = torch.arange(self.size)[:, None].expand(-1, len(steps))
+        if self.remixed:
+            chosen = torch.rand(self.size, 1, generator=generator) < self.remixed
+            piece = self.spectra * max(round(PIECE_SECONDS * self.spectrum_rate / self.spectra), 1)
+            other_clips, other_steps = spliced(self.size, len(steps), piece, generator)
+            clips = torch.where(chosen, other_clips, clips)
+            steps = torch.where(chosen, other_steps, steps)
+        places = tempos * steps
         # Spectra are picked and not interpolated, which would blur their grain.
-        places = tempos * torch.arange(self.length * self.spectra)
         spectra = powers.reshape(self.size, -1, MELS)[clips, places.round().long()]
 
+        clips = clips[:, :: self.spectra]
+        places = places[:, :: self.spectra] / self.spectra
+        paths = paths[clips, places.long()].lerp(paths[clips, places.long() + 1], places.frac()[..., None])
+        if self.remixed:
+            spectra, paths = blended(spectra, paths, chosen, generator)
         recorded = None
         if self.noise_frames:
             recorded = _draw(self.noise, self.noise_frames, self.size, self.length, generator).view_as(spectra)

@@ -59,7 +59,9 @@ def plot_map(paths: Tensor, labels: np.ndarray) -> Figure:
     axes.plot(*points.T, ".", color="0.6" if means is None else "0.85", markersize=3, markeredgewidth=0)
     if means is None:
         stretch = max(points.split(STRETCH_FRAMES), key=lambda own: float(own.diff(dim=0).norm(dim=1).sum()))
-        axes.plot(*stretch.T, ".-", color="tab:orange", linewidth=1, markersize=4, label="the liveliest stretch, by frame")
+        axes.plot(
+            *stretch.T, ".-", color="tab:orange", linewidth=1, markersize=4, label="the liveliest stretch, by frame"
+        )
         axes.legend(frameon=False)
     for number, label in enumerate(common if means is not None else ()):
         color = colormaps["tab10"](number % 10)

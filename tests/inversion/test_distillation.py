@@ -22,6 +22,7 @@ from artnorm_torch.inversion import student_clips, teaching
 from artnorm_torch.inversion.distill_options import DistillOptions
 from artnorm_torch.inversion.distillation import Distillation
 from artnorm_torch.inversion.muon import Muon
+from artnorm_torch.inversion.remixing import remixed_share
 
 TINY = {"steps": 2, "width": 8, "batch": 2}
 
@@ -50,7 +51,7 @@ def teacher(corpus, audio):
 
 @pytest.fixture(scope="module")
 def tracker(teacher, audio):
-    return an.distill(teacher, audio, steps=200, width=32, batch=8)
+    return an.distill(teacher, audio, steps=800, width=32, batch=8)
 
 
 @pytest.fixture
@@ -269,11 +270,32 @@ def test_a_change_of_tempo_keeps_sound_and_path_together(teacher, tmp_path, monk
     distillation.prepare(tmp_path, holdout=0.5)
     file = distillation.training.speech
     file.write([torch.arange(250.0)[:, None].expand(-1, file.width), torch.zeros(len(file) - 250, file.width)])
+    distillation.training.remixed = 0
     powers, paths = distillation.training.corrupted(3)
     assert (powers[..., 0] - paths[..., 0]).abs().max() < 1
     rates = (paths[:, -1, 0] - paths[:, 0, 0]) / 99
     assert rates.min() < 0.9 and rates.max() > 1.1
     assert paths.max() < distillation.validation.frames.start
+
+
+def test_remixing_jumps_and_runs_backwards_but_keeps_sound_and_path_together(teacher, tmp_path, monkeypatch):
+    monkeypatch.setattr(student_clips.Corruptions, "__call__", lambda self, speech, recorded: speech)
+    distillation = Distillation(teacher, [torch.randn(16000 * 6)], None, DistillOptions())
+    distillation.prepare(tmp_path, holdout=0.2)
+    file = distillation.training.speech
+    dims = teacher.frontend.dims
+    ramp = torch.linspace(0, 2, len(file))[:, None]
+    file.write([torch.cat([ramp.exp().expand(-1, file.width - dims), ramp.expand(-1, dims)], 1)])
+    powers, paths = distillation.training.corrupted(3)
+    assert (powers[..., 0].log() - paths[..., 0]).abs().max() < 0.03
+    changes = paths[..., 0].diff()
+    assert (changes.abs() > 0.1).any(1).float().mean() > 0.7
+    assert 0.2 < (changes < 0).float().mean() < 0.6
+    assert distillation.validation.corrupted(3).paths[..., 0].diff().gt(-0.02).float().mean() > 0.98
+
+
+def test_remixing_fades_as_the_audio_grows():
+    assert [remixed_share(60 * minutes) for minutes in (1, 10, 20, 30, 600)] == [0.9, 0.9, 0.45, 0, 0]
 
 
 def test_the_steps_follow_the_amount_of_audio():
