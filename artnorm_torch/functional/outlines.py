@@ -62,9 +62,11 @@ def nearest_on_outline(points: Tensor, outline: Tensor) -> tuple[Tensor, Tensor]
     directions = steps / lengths[:, None]
 
     def nearest_segments(block: Tensor) -> Tensor:
-        offsets = block[..., None, :] - outline[:-1]
-        along = torch.minimum((offsets * directions).sum(-1).clamp(min=0), lengths)
-        return (offsets - along[..., None] * directions).square().sum(-1).argmin(-1)
+        x = block[..., :1] - outline[:-1, 0]  # kept apart, since a sum over an axis of two is slow
+        y = block[..., 1:] - outline[:-1, 1]
+        forward, up = directions.T.contiguous()
+        along = torch.minimum((x * forward + y * up).clamp(min=0), lengths)
+        return ((x - along * forward).square() + (y - along * up).square()).argmin(-1)
 
     segment = in_pieces(nearest_segments, flat.detach()[None], max(1, DISTANCES_AT_ONCE // len(steps)))[0]
     offsets = flat - outline[segment]

@@ -1,7 +1,7 @@
 """A corpus as one tidy table, for R and other statistics packages."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -155,7 +155,8 @@ class Layout:
         for numbers in pieces:
             times = numbers["time_s"]
             text = {
-                key: np.full(len(times), None if fact is None else str(fact), object) for key, fact in facts.items()
+                key: np.array([None if fact is None else str(fact)], object).repeat(len(times))
+                for key, fact in facts.items()
             }
             timing = {key: numbers.pop(key) for key in OWN_COLUMNS if key in numbers and key != "mistracks"}
             spoken = {self._tier_column(own): labels_at(tiers.get(own, ()), times) for own in self.tiers}
@@ -163,7 +164,8 @@ class Layout:
 
     def _survey(self, entries: Sequence[Entry]) -> Track:
         """Note the markers, tags and tiers of one speaker's utterances. Returns an even sample of their frames."""
-        tracks: list[Track] = []
+        # One buffer for each set of markers. A small tensor for each file would pin the memory that reading it freed.
+        samples: dict[tuple[str, ...], bytearray] = defaultdict(bytearray)
         for entry in entries:
             utterance = entry.read()
             if utterance.label_fault:
@@ -173,9 +175,13 @@ class Layout:
             self.tags |= dict.fromkeys(tag for tag in utterance.tags or () if tag != "renamed")
             self.tiers |= dict.fromkeys(_tiers(utterance))
             step = len(track) * len(entries) // PALATE_FRAMES + 1
-            tracks.append(Track(track.positions[::step].detach().cpu().float().clone(), track.markers, track.rate))
-        markers = tuple(dict.fromkeys(marker for track in tracks for marker in track.markers))
-        return Track(torch.cat([track.matched(markers) for track in tracks]), markers, tracks[0].rate)
+            samples[track.markers] += track.positions[::step].float().numpy(force=True).tobytes()
+        tracks = [
+            Track(torch.from_numpy(np.frombuffer(sample, np.float32)).view(-1, len(own), 2), own, track.rate)
+            for own, sample in samples.items()
+        ]
+        markers = tuple(dict.fromkeys(marker for own in samples for marker in own))
+        return Track(torch.cat([own.matched(markers) for own in tracks]), markers, track.rate)
 
     def _take(self, model: Normalizer | SpeakerSpace) -> None:
         """Give each speaker their normalizer."""
