@@ -138,6 +138,7 @@ def measure(name: str) -> str:
                 print(f"{peer} is left out: {error}")
         with _busy_process() if name.endswith(BUSY) else contextlib.nullcontext():
             best = _best_times(calls, first, warm="Synthesizer" in name or (len(calls) > 1 and "artnorm " in name))
+    print(name, *(f"{who}: {_duration(seconds)}" for who, seconds in best.items()), sep="; ", file=sys.stderr)
     seconds = best.pop("ours")
     peer = min(best, key=best.get, default=None)
     versus = f"{peer}, {_duration(best[peer])} | {best[peer] / seconds:.1f}×" if peer else " | "
