@@ -9,6 +9,7 @@ from artnorm_torch.functional.devices import widened
 from artnorm_torch.functional.padding import in_pieces
 
 BIN_WIDTH = 2.0
+MOST_BINS = 200  # no mouth needs so many, but positions in the wrong unit would fill the memory
 STRAY_SHARE = 0.01  # of the points in a bin, which may lie above the outline
 END_SHARE = 0.01  # of all points, which may lie beyond each of its ends
 FEWEST_STRAYS = 3
@@ -20,7 +21,7 @@ def upper_outline(points: Tensor) -> Tensor:
     """The outline (N, 2) of a string pulled over the top of finite `points` (M, 2), but for a few strays."""
     x, y = points.unbind(1)
     back, front = (x.kthvalue(int(share * (len(x) - 1)) + 1).values for share in (END_SHARE, 1 - END_SHARE))
-    count = max(2, int((front - back) / BIN_WIDTH) + 1)
+    count = min(max(2, int((front - back) / BIN_WIDTH) + 1), MOST_BINS)
     places = torch.linspace(float(back), max(float(front), float(back) + BIN_WIDTH), count)
     tops = []
     for place in places.tolist():

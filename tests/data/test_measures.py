@@ -4,6 +4,7 @@ import torch
 from scipy.spatial import cKDTree
 
 import artnorm_torch as an
+from artnorm_torch.data.measures import estimate_palate
 from artnorm_torch.data.simulator.anatomy import MARKERS, Anatomy
 from artnorm_torch.data.simulator.gestures import perform
 
@@ -62,3 +63,7 @@ def test_the_tongue_tip_comes_nearest_a_real_palate_in_each_s(real_data):
     fricatives, vowels = (table[table["label"] == phone]["T1_distance_mm"].dropna() for phone in ("S", "AA1"))
     assert len(fricatives) == 9
     assert fricatives.max() < 10 < 20 < vowels.min()
+
+
+def test_positions_in_micrometres_give_an_outline_of_bounded_size():
+    assert len(estimate_palate(10_000 * torch.randn(1000, 2, 2), ["TT", "TD"])) <= 200
