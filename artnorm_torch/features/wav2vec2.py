@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from artnorm_torch.errors import InputError
 from artnorm_torch.features import hub
-from artnorm_torch.features.packing import attend, packed_states
+from artnorm_torch.features.packing import Packing, attend, packed_states
 
 PLAIN_ATTENTION = ("wav2vec2", "hubert", "data2vec-audio", "unispeech", "unispeech-sat")
 USUAL_LEVEL = 0.05  # the root mean square of speech as it is usually recorded: 26 dB below full scale
@@ -81,9 +81,9 @@ class Wav2Vec2Encoder:
             frames = layer.activation(frames)
         return frames[:, :, 0].mT
 
-    def _block(self, block: Any, frames: Tensor, counts: list[int]) -> Tensor:
+    def _block(self, block: Any, frames: Tensor, packing: Packing) -> Tensor:
         if self.norm_first:
-            frames = frames + attend(block.attention, block.layer_norm(frames), counts)
+            frames = frames + attend(block.attention, block.layer_norm(frames), packing)
             return frames + block.feed_forward(block.final_layer_norm(frames))
-        frames = block.layer_norm(frames + attend(block.attention, frames, counts))
+        frames = block.layer_norm(frames + attend(block.attention, frames, packing))
         return block.final_layer_norm(frames + block.feed_forward(frames))

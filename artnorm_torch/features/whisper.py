@@ -7,9 +7,10 @@ import torchaudio
 from torch import Tensor, nn
 
 from artnorm_torch.features import hub
-from artnorm_torch.features.packing import attend, packed_states
+from artnorm_torch.features.packing import Packing, attend, packed_states
 from artnorm_torch.features.spectra import LEAST_POWER, power_spectra
 from artnorm_torch.functional.devices import full_precision, widened
+from artnorm_torch.functional.padding import inside
 
 WINDOW = 400  # samples at 16 kHz
 HOP = 160
@@ -50,27 +51,45 @@ class WhisperEncoder:
 
     def states(self, pieces: list[Tensor], layers: list[int]) -> list[Tensor]:
         """For each of `pieces` (samples,), the outputs of `layers`, side by side (T, D)."""
-        return packed_states([self._embed(piece) for piece in pieces], self.model.layers, self._block, layers)
+        # A CPU is spared the padding, and a GPU the many small calls.
+        batches = [[piece] for piece in pieces] if pieces[0].is_cpu else [pieces]
+        embedded = [frames for batch in batches for frames in self._embed(batch)]
+        return packed_states(embedded, self.model.layers, self._block, layers)
 
-    def log_mels(self, piece: Tensor) -> Tensor:
-        """Whisper's input (frames, mels) for a `piece` (samples,), as if that had been recorded at the usual level."""
-        with full_precision(piece):
-            window = torch.hann_window(WINDOW, device=piece.device)
-            power = power_spectra(piece[None], window, HOP)[0] @ widened(self.model.filters)
+    def log_mels(self, pieces: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """Whisper's input for padded `pieces` (B, samples), as if each had been recorded at the usual level.
+
+        Returns the input (B, T, mels), and which of its frames (B, T, 1) are not padding.
+        """
+        with full_precision(pieces):
+            window = torch.hann_window(WINDOW, device=pieces.device)
+            power = power_spectra(pieces, window, HOP) @ widened(self.model.filters)
+        is_real = inside(power, (lengths - WINDOW) // HOP + 1)[..., None]
+        power = power * is_real
         # Each frame's amplitude is weighted by itself, so that pauses hardly count.
-        amplitudes = power.sum(1).clamp(min=LEAST_POWER).sqrt()
-        level = (amplitudes.square().sum() / amplitudes.sum()).square()
+        amplitudes = power.sum(2, keepdim=True).clamp(min=LEAST_POWER).sqrt() * is_real
+        level = (amplitudes.square().sum(1, keepdim=True) / amplitudes.sum(1, keepdim=True)).square()
         decades = (power * (USUAL_POWER / level)).clamp(min=1e-10).log10()
-        return torch.maximum(decades, decades.max() - DECADES) / 4 + 1
+        return torch.maximum(decades, decades.amax((1, 2), keepdim=True) - DECADES) / 4 + 1, is_real
 
-    def _embed(self, piece: Tensor) -> Tensor:
-        """A waveform (samples,) to the first layer's input (T, D)."""
-        frames = self.log_mels(piece).T[None].to(self.model.filters.dtype)
+    def _embed(self, pieces: list[Tensor]) -> list[Tensor]:
+        """Each waveform (samples,) to the first layer's input (T, D)."""
+        lengths = torch.tensor([len(piece) for piece in pieces])
+        frames, is_real = self.log_mels(nn.utils.rnn.pad_sequence(pieces, batch_first=True), lengths)
+        frames = frames.to(self.model.filters.dtype)
         for convolution in (self.model.conv1, self.model.conv2):
-            frames = nn.functional.gelu(convolution(frames))
-        return self.model.embed_positions.weight[: frames.shape[2]] + frames[0].T
+            frames = nn.functional.gelu(_convolved(convolution, frames * is_real))
+        frames = frames + self.model.embed_positions.weight[: frames.shape[1]]
+        return [row[: (len(piece) - WINDOW) // self.stride + 1] for row, piece in zip(frames, pieces, strict=True)]
 
     @staticmethod
-    def _block(block: Any, frames: Tensor, counts: list[int]) -> Tensor:
-        frames = frames + attend(block.self_attn, block.self_attn_layer_norm(frames), counts)
+    def _block(block: Any, frames: Tensor, packing: Packing) -> Tensor:
+        frames = frames + attend(block.self_attn, block.self_attn_layer_norm(frames), packing)
         return frames + block.fc2(block.activation_fn(block.fc1(block.final_layer_norm(frames))))
+
+
+def _convolved(convolution: Any, frames: Tensor) -> Tensor:
+    """`convolution` of `frames` (B, T, C), as a matrix product: cuDNN would make a plan for each new length."""
+    (size,), (stride,), (padding,) = convolution.kernel_size, convolution.stride, convolution.padding
+    taps = nn.functional.pad(frames, (0, 0, padding, padding)).unfold(1, size, stride)
+    return nn.functional.linear(taps.flatten(2), convolution.weight.flatten(1), convolution.bias)

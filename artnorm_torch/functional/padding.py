@@ -67,7 +67,7 @@ def inside(batch: Tensor, lengths: Tensor) -> Tensor:
 
 def frames_at(batch: Tensor, lengths: Tensor, steps: Tensor) -> Tensor:
     """The frames (B, N, D) of `batch` (B, T, D) at `steps` (N,). Each sequence is held at its ends."""
-    held = torch.minimum(steps, lengths.to(batch.device)[:, None] - 1).clamp(min=0)
+    held = torch.minimum(steps, lengths.to(batch.device, non_blocking=True)[:, None] - 1).clamp(min=0)
     return batch.gather(1, held[..., None].expand(-1, -1, batch.shape[2]))
 
 

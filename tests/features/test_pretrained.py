@@ -99,7 +99,9 @@ def test_whisper_gives_transformers_layers_on_30_seconds(tiny_whisper, monkeypat
     features, waveform = PretrainedFeatures(tiny_whisper, [0, 3]), torch.zeros(480_000)
     waveform[1000:-1000] = torch.randn(478_000) * torch.linspace(0, 1, 478_000)
     mels = transformers.WhisperFeatureExtractor()(waveform, sampling_rate=16000, return_tensors="pt").input_features
-    ours = features.encoder.log_mels(torch.nn.functional.pad(waveform, (200, 199))).T
+    ours = features.encoder.log_mels(torch.nn.functional.pad(waveform, (200, 199))[None], torch.tensor([480_399]))[0][
+        0
+    ].T
     gain = (ours - mels[0]).median()  # it hears every recording at one level
     torch.testing.assert_close(ours, mels[0] + gain, atol=1e-3, rtol=0)
     states = transformers.AutoModel.from_pretrained(tiny_whisper).encoder(mels + gain, output_hidden_states=True)
@@ -118,6 +120,19 @@ def test_no_utterance_depends_on_its_batch(any_family, fast):
         torch.testing.assert_close(row[:count], encoded(features, waveform[:length]), atol=1e-4, rtol=0)
         assert not row[count:].any()
     assert features(waveforms[:0], lengths[:0])[0].shape[::2] == (0, 16)
+
+
+def test_a_second_device_gives_the_hosts_frames_and_gradients(any_family, second_device):
+    features, lengths = PretrainedFeatures(any_family, 2), torch.tensor([150_000, 3210, 5, 0])
+    waveforms, direction = torch.randn(4, 150_000), torch.randn(4, 469, 16)
+
+    def on(device):
+        batch = waveforms.to(device).requires_grad_()
+        frames = features.to(device)(batch, lengths)[0]
+        return frames.cpu(), torch.autograd.grad(frames, batch, direction.to(device))[0][:2].cpu()
+
+    for here, there in zip(on("cpu"), on(second_device), strict=True):
+        assert (there - here).abs().max() < 0.01 * here.abs().max()  # CUDA convolves in TensorFloat-32
 
 
 @pytest.mark.parametrize("gain", [0.01, 32768])
