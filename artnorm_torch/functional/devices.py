@@ -45,8 +45,13 @@ def fitting() -> Iterator[None]:
         yield
 
 
-def is_on_hand(tensor: Tensor) -> bool:
-    """Whether Python may look at the values of `tensor` at no cost: it is on the CPU, and nothing traces or maps it."""
+def is_plain(tensor: Tensor) -> bool:
+    """Whether `tensor` is an ordinary one, which nothing traces or maps, so that a kernel of our own may read it."""
     if torch.compiler.is_compiling() or torch.jit.is_tracing():
         return False
-    return type(tensor) is Tensor and tensor.is_cpu and torch.func.debug_unwrap(tensor) is tensor
+    return type(tensor) is Tensor and torch.func.debug_unwrap(tensor) is tensor
+
+
+def is_on_hand(tensor: Tensor) -> bool:
+    """Whether Python may look at the values of `tensor` at no cost: it is a plain one, on the CPU."""
+    return is_plain(tensor) and tensor.is_cpu

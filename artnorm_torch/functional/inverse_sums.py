@@ -22,8 +22,8 @@ def inverse_sums(
     With `e` the squared distances (N, M) from `queries` (N, D) to `units` (M, D), W is `e` to the minus `power`.
     A `gate` of a (N, G) and b (M, G) multiplies it by `a @ b.T`. It is 0 past each query's nearest `neighbours`.
     """
-    left = torch.cat([with_ones(queries), queries.square().sum(1, keepdim=True)], 1)
-    right = with_ones(torch.cat([-2 * units, units.square().sum(1, keepdim=True)], 1)).T.contiguous()
+    left, right = distance_factors(queries, units)
+    right = right.T.contiguous()
     height = max(32, (CPU_TILE if queries.is_cpu else GPU_TILE) // len(units))
     buffers = queries.new_empty(2 if gate else 1, min(height, len(queries)), len(units))
     width = terms.shape[1]
@@ -46,6 +46,13 @@ def inverse_sums(
         else:
             torch.mm(weights, terms, out=result[rows])
     return result[:, :width]
+
+
+def distance_factors(queries: Tensor, units: Tensor) -> tuple[Tensor, Tensor]:
+    """`a` (N, D + 2) and `b` (M, D + 2), such that `a @ b.T` holds the squared distances from queries to units."""
+    left = torch.cat([with_ones(queries), queries.square().sum(1, keepdim=True)], 1)
+    right = with_ones(torch.cat([-2 * units, units.square().sum(1, keepdim=True)], 1))
+    return left, right
 
 
 def with_ones(matrix: Tensor) -> Tensor:

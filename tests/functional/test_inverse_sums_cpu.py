@@ -25,7 +25,7 @@ def definition(queries, units, values):
     ("frames", "units", "dims", "features"), [(1001, 333, 14, 13), (1, 1, 2, 1), (64, 32, 6, 3), (70, 900, 37, 130)]
 )
 def test_output_and_all_gradients_agree_with_the_definition(frames, units, dims, features, monkeypatch, two_threads):
-    monkeypatch.setattr(soft_knn, "LEAST_FUSED_PAIRS", 0)
+    monkeypatch.setattr(soft_knn, "LEAST_CPU_PAIRS", 0)
     monkeypatch.setattr(inverse_sums_cpu, "PAIRS_A_TASK", 2**14)  # so that both threads take part
     monkeypatch.setattr(soft_knn, "inverse_sums", None)  # so the tiles cannot stand in
     inputs = [torch.randn(shape, requires_grad=True) for shape in ((frames, dims), (units, dims), (units, features))]

@@ -19,7 +19,10 @@ def load_kernel(monkeypatch):
     def load(interpret):
         monkeypatch.setenv("TRITON_INTERPRET", str(int(interpret)))
         sys.modules.pop(MODULE, None)
-        return importlib.import_module(MODULE)
+        module = importlib.import_module(MODULE)
+        if interpret:
+            module.SHORT = torch.float32  # the interpreter cannot multiply in bfloat16
+        return module
 
     yield load
     sys.modules.pop(MODULE, None)
@@ -27,17 +30,17 @@ def load_kernel(monkeypatch):
 
 # First, because Triton 3.5 cannot compile in a process that has interpreted.
 @pytest.mark.parametrize("architecture", [80, 90])
-@pytest.mark.parametrize(("terms", "gates"), [(13, 0), (13, 13), (81, 81)])
+@pytest.mark.parametrize(("terms", "gates"), [(16, 0), (16, 16), (96, 224)])
 def test_compiles_to_tensor_core_code(load_kernel, architecture, terms, gates, monkeypatch, tmp_path):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     module = load_kernel(interpret=False)
-    sizes = module.kernel_sizes(10, terms, gates, 3 if gates else 2)
-    types = ["*fp32"] * 6 + ["i32"] * 2 + ["constexpr"] * len(sizes)
+    sizes = {"POWER": 3 if gates else 2, "D": 32 if gates > 16 else 16, "G": gates, "C": terms} | module.SIZES
+    types = ["*fp32"] * 4 + ["*bf16", "*fp32", "i32"] + ["constexpr"] * len(sizes)
     source = triton.compiler.ASTSource(module.kernel, dict(zip(module.kernel.arg_names, types, strict=True)), sizes)
     compiled = triton.compile(
         source,
         target=triton.backends.compiler.GPUTarget("cuda", architecture, 32),
-        options={"num_stages": module.STAGES},
+        options=module.LAUNCH,
     )
     assert compiled.metadata.shared <= 99 * 1024  # what consumer GPUs have
     assert f".target sm_{architecture}" in compiled.asm["ptx"]
@@ -64,6 +67,38 @@ def test_a_query_on_a_unit(load_kernel, device):
     output = soft_knn(queries, units, values, fused=True)
     torch.testing.assert_close(output, values)
     assert torch.autograd.grad(output.sum(), queries)[0].abs().max() < 1e-3
+
+
+def test_second_derivatives_agree_with_the_tiled_code(load_kernel, device):
+    load_kernel(interpret=device.type == "cpu")
+    queries, units, values = (torch.randn(shape, device=device) for shape in ((40, 6), (30, 6), (30, 5)))
+
+    def curvature(dtype, fused):
+        points = queries.to(dtype).requires_grad_()
+        output = soft_knn(points, units.to(dtype), values.to(dtype), fused=fused)
+        (slope,) = torch.autograd.grad(output.square().sum(), points, create_graph=True)
+        return torch.autograd.grad(slope.square().sum(), points)[0].float()
+
+    ours, exact = curvature(torch.float32, True), curvature(torch.float64, False)
+    assert (ours - exact).norm() < 1e-3 * exact.norm()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@pytest.mark.parametrize("has_compiler", [True, False])
+def test_cuda_takes_the_kernel_for_a_large_input_if_it_can(load_kernel, monkeypatch, has_compiler):
+    module = load_kernel(interpret=False)
+    monkeypatch.setattr(module, "inverse_sums_triton", Mock(wraps=module.inverse_sums_triton))
+    if not has_compiler:
+        monkeypatch.setattr(triton.runtime.driver.active, "get_current_target", Mock(side_effect=RuntimeError))
+    inputs = [torch.randn(shape, device="cuda", requires_grad=True) for shape in ((200_000, 14), (500, 14), (500, 13))]
+    soft_knn(inputs[0][:100], *inputs[1:])
+    exact = soft_knn(*(tensor.double() for tensor in inputs))
+    assert not module.inverse_sums_triton.called
+
+    output = soft_knn(*inputs)
+    assert module.inverse_sums_triton.called == has_compiler
+    ours, theirs = ((o, *torch.autograd.grad(o.square().sum(), inputs)) for o in (output, exact))
+    assert all((own - other).norm() < 1e-4 * other.norm() for own, other in zip(ours, theirs, strict=True))
 
 
 def test_what_the_kernel_cannot_do_is_refused(load_kernel):
