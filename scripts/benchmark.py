@@ -31,7 +31,7 @@ Build = Callable[[Path], Case]
 
 
 def rows() -> dict[str, Build]:
-    return _normalization_rows() | _inversion_rows() | _reading_rows() | _command_rows()
+    return _normalization_rows() | _inversion_rows() | _reading_rows() | _command_rows() | _cuda_rows()
 
 
 def plain(build: Callable[..., Case], *arguments: object, **keywords: object) -> Build:
@@ -49,10 +49,6 @@ def _normalization_rows() -> dict[str, Build]:
         table[f"Synthesizer, {frames:,} × {units:,}"] = plain(normalization.synthesizer, frames, units)
     table[f"Synthesizer, 20,000 × 2,000{BUSY}"] = plain(normalization.synthesizer, 20_000, 2_000)
     table["Synthesizer, 1,000,000 × 4,000"] = plain(normalization.synthesizer, 1_000_000, 4_000, peers=False)
-    for name, fused in (("tiled", False), ("fused", True)) if torch.cuda.is_available() else ():
-        table[f"Synthesizer on CUDA, {name}, 1,000,000 × 16,000"] = plain(
-            normalization.synthesizer, 1_000_000, 16_000, "cuda", fused
-        )
     table |= {f"Analysis by synthesis, {2 * n} s": plain(normalization.analysis_by_synthesis, n) for n in (15, 60)}
     table |= {f"Procrustes, {n:,} frames": plain(normalization.procrustes, n) for n in (10_000, 100_000, 1_000_000)}
     for frames, count in ((2_000, 200), (20_000, 2_000), (200_000, 256)):
@@ -119,6 +115,23 @@ def _command_rows() -> dict[str, Build]:
     return table
 
 
+def _cuda_rows() -> dict[str, Build]:
+    if not torch.cuda.is_available():
+        return {}
+    table: dict[str, Build] = {}
+    for frames, units in ((20_000, 2_000), (100_000, 8_000), (1_000_000, 16_000)):
+        table[f"Synthesizer on CUDA, {frames:,} × {units:,}"] = plain(normalization.synthesizer, frames, units, "cuda")
+    table["Synthesizer on CUDA, `fused=False`"] = plain(
+        normalization.synthesizer, 1_000_000, 16_000, "cuda", fused=False, peers=False
+    )
+    table["`fit_normalizer` on CUDA, joint, 300 s"] = plain(normalization.fit, 150, "joint", "cuda")
+    for count in (4, 40, 400):
+        table[f"Built-in tracker on CUDA, {count} utterances"] = plain(tracking.built_in_tracker, count, device="cuda")
+    table["wav2vec2 front end on CUDA, 400 utterances"] = plain(tracking.wav2vec2_frontend, 400, "cuda")
+    table["Student on CUDA, 32 × 10 s"] = plain(distillation.student_forward, 10, 32, "cuda")
+    return table
+
+
 def measure(name: str) -> str:
     """One row of the table."""
     torch.manual_seed(0)
@@ -127,6 +140,8 @@ def measure(name: str) -> str:
         before = _peak_megabytes(resource.RUSAGE_SELF)
         first = {"ours": _timed(ours)}
         memory = f"+{_peak_megabytes(resource.RUSAGE_SELF) - before:.0f}"
+        if "CUDA" in name:
+            memory = f"{torch.cuda.max_memory_allocated() / 2**20:.0f}"
         if "artnorm " in name:
             peak = _peak_megabytes(resource.RUSAGE_CHILDREN)  # a child starts out counted at this process's size
             memory = f"{peak:.0f}" if peak > before + 1 else ""
@@ -137,7 +152,8 @@ def measure(name: str) -> str:
             except ImportError as error:
                 print(f"{peer} is left out: {error}")
         with _busy_process() if name.endswith(BUSY) else contextlib.nullcontext():
-            best = _best_times(calls, first, warm="Synthesizer" in name or (len(calls) > 1 and "artnorm " in name))
+            may_compile = "Synthesizer" in name or "CUDA" in name or (len(calls) > 1 and "artnorm " in name)
+            best = _best_times(calls, first, warm=may_compile)
     print(name, *(f"{who}: {_duration(seconds)}" for who, seconds in best.items()), sep="; ", file=sys.stderr)
     seconds = best.pop("ours")
     peer = min(best, key=best.get, default=None)
@@ -158,6 +174,8 @@ def _best_times(calls: dict[str, Callable[[], object]], first: dict[str, float],
 def _timed(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     call()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
     return time.perf_counter() - start
 
 

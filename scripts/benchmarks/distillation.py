@@ -14,10 +14,10 @@ import artnorm_torch as an
 CHUNK_SECONDS = 0.1
 
 
-def student_forward(seconds: float, batch: int = 1) -> Case:
+def student_forward(seconds: float, batch: int = 1, device: str = "cpu") -> Case:
     """A student of the built-in tracker, without gradients. The peer is its teacher."""
-    teacher = an.pretrained_tracker().frontend.requires_grad_(False)
-    waveforms = _speech(seconds).expand(batch, -1)
+    teacher = an.pretrained_tracker().frontend.requires_grad_(False).to(device)
+    waveforms = _speech(seconds).expand(batch, -1).to(device)
     peers: dict[str, Callable[[], object]] = {"its teacher": partial(teacher, waveforms)} if seconds <= 600 else {}
     return Case(partial(_student(teacher), waveforms), peers, _pace(seconds * batch))
 

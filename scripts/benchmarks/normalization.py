@@ -16,7 +16,7 @@ from artnorm_torch.normalization.fitting import Fit, prepare_normalizer
 MOST_DENSE_DISTANCES = 2**28  # a dense peer takes the frames in pieces of this size, or it would run out of memory
 
 
-def synthesizer(frames: int, units: int, device: str = "cpu", fused: bool = False, peers: bool = True) -> Case:
+def synthesizer(frames: int, units: int, device: str = "cpu", fused: bool | None = None, peers: bool = True) -> Case:
     """Forward, and backward to the queries, with 7 markers and 13 features. The peers get z-scored inputs."""
     queries = torch.randn(frames, 7, 2, device=device, requires_grad=True)
     places, features = torch.randn(units, 7, 2, device=device), torch.randn(units, 13, device=device)
@@ -40,8 +40,6 @@ def synthesizer(frames: int, units: int, device: str = "cpu", fused: bool = Fals
     def both_ways(forward: torch.nn.Module, rows: int = frames) -> None:
         for part, gradient in zip(queries.split(rows), direction.split(rows), strict=True):
             torch.autograd.grad(forward(part), part, gradient)
-        if device != "cpu":
-            torch.cuda.synchronize()
 
     pieces = partial(both_ways, rows=MOST_DENSE_DISTANCES // units)
     others = {
@@ -137,9 +135,10 @@ def clustering(frames: int, count: int) -> Case:
     return Case(calls.pop("ours"), calls, lambda _: "; ".join(notes))
 
 
-def fit(sentences: int, method: str) -> Case:
-    """`fit_normalizer`, from waveforms in memory."""
-    return Case(partial(an.fit_normalizer, _speakers(2, sentences), "F1", "M1", method), {})
+def fit(sentences: int, method: str, device: str = "cpu") -> Case:
+    """`fit_normalizer`, from waveforms in memory. A GPU's peer is the CPU."""
+    on = partial(an.fit_normalizer, _speakers(2, sentences), "F1", "M1", method)
+    return Case(partial(on, device), {} if device == "cpu" else {"the CPU": partial(on, "cpu")})
 
 
 def space(speakers: int) -> Case:

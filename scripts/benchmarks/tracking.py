@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 import artnorm_torch as an
 from artnorm_torch.features import named_features
+from artnorm_torch.functional.devices import device_of
 from artnorm_torch.functional.padding import batches
 from artnorm_torch.integrations.built_in import WHISPER, WHISPER_LAYERS
 from artnorm_torch.integrations.tracking import track_audio
@@ -24,18 +25,18 @@ RATE = 16000
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
 
-def wav2vec2_frontend(utterances: int) -> Case:
+def wav2vec2_frontend(utterances: int, device: str = "cpu") -> Case:
     """A front end on wav2vec2's layer 4. The peer does only its first stage."""
     waveforms = _utterances(utterances)
-    frontend = an.fit_frontend(waveforms[:4], RATE, features=WAV2VEC2)
-    return Case(partial(_in_batches, frontend, waveforms), _wav2vec2_loop(waveforms), _pace(waveforms))
+    frontend = an.fit_frontend(waveforms[:4], RATE, features=WAV2VEC2).to(device)
+    return Case(partial(_in_batches, frontend, waveforms), _wav2vec2_loop(waveforms, device), _pace(waveforms))
 
 
-def built_in_tracker(utterances: int, padded_peer: bool = False) -> Case:
+def built_in_tracker(utterances: int, padded_peer: bool = False, device: str = "cpu") -> Case:
     """The whole tracker. The peer does only its first stage, on 30 s for each utterance if `padded_peer`."""
     waveforms = _utterances(utterances)
-    ours = partial(_in_batches, an.pretrained_tracker(), waveforms)
-    return Case(ours, _whisper_loop(waveforms, padded_peer), _pace(waveforms))
+    ours = partial(_in_batches, an.pretrained_tracker().to(device), waveforms)
+    return Case(ours, _whisper_loop(waveforms, padded_peer, device), _pace(waveforms))
 
 
 def pretrained_fit(utterances: int) -> Case:
@@ -67,28 +68,30 @@ def calibration(utterances: int) -> Case:
 @torch.no_grad()
 def _in_batches(module: nn.Module, waveforms: list[Tensor]) -> None:
     for batch in batches(sorted(waveforms, key=len), len, 60 * RATE):
-        module(nn.utils.rnn.pad_sequence(batch, batch_first=True), torch.tensor([len(own) for own in batch]))
+        padded = nn.utils.rnn.pad_sequence(batch, batch_first=True)
+        module(padded.to(device_of(module)), torch.tensor([len(own) for own in batch]))
 
 
-def _wav2vec2_loop(waveforms: list[Tensor]) -> dict[str, Callable[[], None]]:
+def _wav2vec2_loop(waveforms: list[Tensor], device: str = "cpu") -> dict[str, Callable[[], None]]:
     import transformers
 
-    model = transformers.AutoModel.from_pretrained(WAV2VEC2, num_hidden_layers=4).eval()
+    model = transformers.AutoModel.from_pretrained(WAV2VEC2, num_hidden_layers=4).eval().to(device)
     prepare = transformers.AutoFeatureExtractor.from_pretrained(WAV2VEC2)
 
     @torch.no_grad()
     def loop() -> None:
         for waveform in waveforms:
-            model(prepare(waveform.numpy(), sampling_rate=RATE, return_tensors="pt").input_values)
+            model(prepare(waveform.numpy(), sampling_rate=RATE, return_tensors="pt").input_values.to(device))
 
     return {"transformers in a loop": loop}
 
 
-def _whisper_loop(waveforms: list[Tensor], padded: bool) -> dict[str, Callable[[], None]]:
+def _whisper_loop(waveforms: list[Tensor], padded: bool, device: str) -> dict[str, Callable[[], None]]:
     import transformers
 
     depth = max(WHISPER_LAYERS)
-    encoder = transformers.AutoModel.from_pretrained(WHISPER, encoder_layers=depth, decoder_layers=0).encoder.float()
+    encoder = transformers.AutoModel.from_pretrained(WHISPER, encoder_layers=depth, decoder_layers=0).encoder
+    encoder.to(device, torch.float32)
     prepare = transformers.AutoFeatureExtractor.from_pretrained(WHISPER)
 
     @torch.no_grad()
@@ -96,7 +99,7 @@ def _whisper_loop(waveforms: list[Tensor], padded: bool) -> dict[str, Callable[[
         for waveform in waveforms:
             padding = "max_length" if padded else "longest"
             mels = prepare(waveform.numpy(), sampling_rate=RATE, padding=padding, return_tensors="pt").input_features
-            frames = nn.functional.gelu(encoder.conv2(nn.functional.gelu(encoder.conv1(mels)))).mT
+            frames = nn.functional.gelu(encoder.conv2(nn.functional.gelu(encoder.conv1(mels.to(device))))).mT
             frames = frames + encoder.embed_positions.weight[: frames.shape[1]]
             for layer in encoder.layers:
                 frames = layer(frames, None)
