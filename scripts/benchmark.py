@@ -120,7 +120,9 @@ def _cuda_rows() -> dict[str, Build]:
         return {}
     table: dict[str, Build] = {}
     for frames, units in ((20_000, 2_000), (100_000, 8_000), (1_000_000, 16_000)):
-        table[f"Synthesizer on CUDA, {frames:,} × {units:,}"] = plain(normalization.synthesizer, frames, units, "cuda")
+        table[f"Synthesizer on CUDA, {frames:,} × {units:,}"] = plain(
+            normalization.synthesizer, frames, units, "cuda", fused=True
+        )
     table["Synthesizer on CUDA, `fused=False`"] = plain(
         normalization.synthesizer, 1_000_000, 16_000, "cuda", fused=False, peers=False
     )

@@ -4,8 +4,6 @@ A GPU's matrix units multiply only short numbers. So each float32 operand is spl
 the products of the parts are summed: the result is nearly as exact as float32's, at several times its speed.
 """
 
-from functools import cache
-
 import torch
 import triton
 import triton.language as tl
@@ -25,7 +23,7 @@ def inverse_sums_triton(
 ) -> Tensor:
     """What `inverse_sums` gives over all units, in float32."""
     if not (queries.is_cuda or triton.knobs.runtime.interpret):
-        raise InputError(f"the fused kernel needs a CUDA device, not {queries.device}; leave `fused` unset")
+        raise InputError(f"the fused kernel needs a CUDA device, not {queries.device}; use fused=False")
     if per_unit:  # the weights are symmetric in queries and units
         return inverse_sums_triton(units, queries, terms, gate and (gate[1], gate[0]), power)
 
@@ -38,18 +36,6 @@ def inverse_sums_triton(
     with torch.cuda.device_of(queries):
         kernel[grid](*points, *gates, parts, result, len(parts), POWER=power, **widths, **SIZES, **LAUNCH)
     return result[: len(queries), : terms.shape[1]]
-
-
-@cache
-def runs_on(device: torch.device) -> bool:
-    """Whether the kernel can run on this CUDA `device`: an NVIDIA Ampere or later, on a machine with a C compiler."""
-    if torch.version.hip or torch.cuda.get_device_capability(device) < (8, 0):
-        return False
-    try:
-        triton.runtime.driver.active.get_current_target()  # at its first use, Triton compiles its driver
-    except Exception:  # a missing compiler, header or library each raise their own kind
-        return False
-    return True
 
 
 def _in_whole_blocks(matrix: Tensor) -> Tensor:

@@ -6,7 +6,6 @@ gradients are sums of the same kind, with a higher power of `e`. So one kernel s
 
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -17,12 +16,11 @@ from artnorm_torch.functional.devices import is_on_hand, is_plain
 from artnorm_torch.functional.inverse_sums import Gate, inverse_sums, with_ones
 
 LEAST_CPU_PAIRS = 50_000  # of queries and units; fewer would not repay loading the CPU kernel
-LEAST_TRITON_PAIRS = 2**26  # fewer would not repay splitting the operands
 Kernel = Callable[[Tensor, Tensor, Tensor, Gate | None, int, bool], Tensor]
 
 
 def soft_knn(
-    queries: Tensor, units: Tensor, values: Tensor, neighbours: int | None = None, fused: bool | None = None
+    queries: Tensor, units: Tensor, values: Tensor, neighbours: int | None = None, fused: bool = False
 ) -> Tensor:
     """Interpolate `values` (M, F) at finite `queries` (N, D) from `units` (M, D). Returns (N, F).
 
@@ -30,8 +28,8 @@ def soft_knn(
 
     Args:
         neighbours: use only this many nearest units. None uses all.
-        fused: whether to take the Triton kernel, which needs CUDA, float32 or less, and all units. None takes it
-            for a large input, wherever it can run. The CPU has a kernel of its own, which is taken without asking.
+        fused: take the Triton kernel, which needs CUDA, float32 or less, and all units. The CPU has a kernel
+            of its own, which is taken without asking.
     """
     dtype = torch.promote_types(queries.dtype, units.dtype)
     kernel, work = _choose_kernel(queries, len(units), torch.promote_types(dtype, torch.float32), neighbours, fused)
@@ -41,18 +39,17 @@ def soft_knn(
 
 
 def _choose_kernel(
-    queries: Tensor, units: int, dtype: torch.dtype, neighbours: int | None, fused: bool | None
+    queries: Tensor, units: int, dtype: torch.dtype, neighbours: int | None, fused: bool
 ) -> tuple[Kernel, torch.dtype]:
     """The kernel, and the precision that it must work in."""
-    pairs = len(queries) * units
     can_fuse = dtype == torch.float32 and neighbours is None
     if fused and not can_fuse:
-        raise InputError("the fused kernel works in float32 on all units; leave `fused` unset")
-    if fused or (fused is None and can_fuse and _triton_repays(queries, pairs)):
+        raise InputError("the fused kernel works in float32 on all units; use fused=False")
+    if fused:
         from artnorm_torch.functional.inverse_sums_triton import inverse_sums_triton
 
         return inverse_sums_triton, dtype
-    if can_fuse and is_on_hand(queries) and pairs >= LEAST_CPU_PAIRS:
+    if can_fuse and is_on_hand(queries) and len(queries) * units >= LEAST_CPU_PAIRS:
         from artnorm_torch.functional.inverse_sums_cpu import inverse_sums_cpu
 
         return inverse_sums_cpu, dtype
@@ -60,15 +57,6 @@ def _choose_kernel(
     if backend.matmul.fp32_precision in ("tf32", "bf16"):  # would swamp the small distances, which weigh most
         dtype = torch.float64
     return partial(inverse_sums, neighbours=neighbours), dtype
-
-
-def _triton_repays(queries: Tensor, pairs: int) -> bool:
-    """Whether the Triton kernel can take `queries`, and would be the faster for so many `pairs`."""
-    if not (queries.is_cuda and is_plain(queries) and pairs >= LEAST_TRITON_PAIRS and find_spec("triton")):
-        return False
-    from artnorm_torch.functional.inverse_sums_triton import runs_on
-
-    return runs_on(queries.device)
 
 
 class _Sums(torch.autograd.Function):

@@ -30,7 +30,7 @@ class Options:
         scale: kinematic: a fixed scale, such as 1. None matches the speakers' ranges.
         neighbours: synthesizer: use only this many nearest units. None uses all.
         max_units: synthesizer: it has a unit for every ten frames, up to this many.
-        fused: synthesizer: take the Triton kernel in float32, however small the fit. It must run on a CUDA device.
+        fused: synthesizer: take the Triton kernel in float32. The fit must then run on a CUDA device.
     """
 
     steps: int = 100

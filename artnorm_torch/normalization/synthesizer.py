@@ -24,8 +24,7 @@ class SoftKNNSynthesizer(nn.Module):
         units: positions (M, P, 2) in millimetres. A buffer, unless passed as a `Parameter`.
         features: their acoustic features (M, F). A buffer, unless passed as a `Parameter`.
         neighbours: use only this many nearest units. None uses them all.
-        fused: whether to use the Triton kernel, which needs CUDA and all units. None uses it for a large input,
-            wherever it can run. It is not saved with the module.
+        fused: use the Triton kernel, which needs CUDA and all units. It is not saved with the module.
 
     Example:
         >>> units = torch.tensor([[[0.0, 0.0]], [[2.0, 0.0]]])
@@ -39,9 +38,7 @@ class SoftKNNSynthesizer(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(
-        self, units: Tensor, features: Tensor, neighbours: int | None = None, fused: bool | None = None
-    ) -> None:
+    def __init__(self, units: Tensor, features: Tensor, neighbours: int | None = None, fused: bool = False) -> None:
         super().__init__()
         if units.ndim != 3 or units.shape[2] != 2 or features.ndim != 2 or not 0 < len(units) == len(features):
             raise InputError(

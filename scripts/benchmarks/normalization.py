@@ -16,7 +16,7 @@ from artnorm_torch.normalization.fitting import Fit, prepare_normalizer
 MOST_DENSE_DISTANCES = 2**28  # a dense peer takes the frames in pieces of this size, or it would run out of memory
 
 
-def synthesizer(frames: int, units: int, device: str = "cpu", fused: bool | None = None, peers: bool = True) -> Case:
+def synthesizer(frames: int, units: int, device: str = "cpu", fused: bool = False, peers: bool = True) -> Case:
     """Forward, and backward to the queries, with 7 markers and 13 features. The peers get z-scored inputs."""
     queries = torch.randn(frames, 7, 2, device=device, requires_grad=True)
     places, features = torch.randn(units, 7, 2, device=device), torch.randn(units, 13, device=device)

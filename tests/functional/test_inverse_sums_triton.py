@@ -84,19 +84,11 @@ def test_second_derivatives_agree_with_the_tiled_code(load_kernel, device):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-@pytest.mark.parametrize("has_compiler", [True, False])
-def test_cuda_takes_the_kernel_for_a_large_input_if_it_can(load_kernel, monkeypatch, has_compiler):
-    module = load_kernel(interpret=False)
-    monkeypatch.setattr(module, "inverse_sums_triton", Mock(wraps=module.inverse_sums_triton))
-    if not has_compiler:
-        monkeypatch.setattr(triton.runtime.driver.active, "get_current_target", Mock(side_effect=RuntimeError))
+def test_cuda_stays_exact_over_many_frames(load_kernel):
+    load_kernel(interpret=False)
     inputs = [torch.randn(shape, device="cuda", requires_grad=True) for shape in ((200_000, 14), (500, 14), (500, 13))]
-    soft_knn(inputs[0][:100], *inputs[1:])
     exact = soft_knn(*(tensor.double() for tensor in inputs))
-    assert not module.inverse_sums_triton.called
-
-    output = soft_knn(*inputs)
-    assert module.inverse_sums_triton.called == has_compiler
+    output = soft_knn(*inputs, fused=True)
     ours, theirs = ((o, *torch.autograd.grad(o.square().sum(), inputs)) for o in (output, exact))
     assert all((own - other).norm() < 1e-4 * other.norm() for own, other in zip(ours, theirs, strict=True))
 
