@@ -168,8 +168,8 @@ class Fit(nn.Module):
         """The objective, ready for a step. It was built on the CPU, so only now can its synthesizer take Triton."""
         assert self.objective is not None
         for module in self.objective.modules():
-            if self.options.fused and isinstance(module, SoftKNNSynthesizer):
-                module.fused = precision == torch.float32
+            if isinstance(module, SoftKNNSynthesizer):
+                module.fused = self.options.fused and precision == torch.float32
         return self.objective.to(precision)
 
     def _search(self, optimizer: torch.optim.LBFGS) -> Tensor:
