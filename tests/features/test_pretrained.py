@@ -99,9 +99,9 @@ def test_whisper_gives_transformers_layers_on_30_seconds(tiny_whisper, monkeypat
     features, waveform = PretrainedFeatures(tiny_whisper, [0, 3]), torch.zeros(480_000)
     waveform[1000:-1000] = torch.randn(478_000) * torch.linspace(0, 1, 478_000)
     mels = transformers.WhisperFeatureExtractor()(waveform, sampling_rate=16000, return_tensors="pt").input_features
-    ours = features.encoder.log_mels(torch.nn.functional.pad(waveform, (200, 199))[None], torch.tensor([480_399]))[0][
-        0
-    ].T
+    padded = torch.nn.functional.pad(waveform, (200, 199))
+    batch, _ = features.encoder.log_mels(padded[None], torch.tensor([len(padded)]))
+    ours = batch[0].T
     gain = (ours - mels[0]).median()  # it hears every recording at one level
     torch.testing.assert_close(ours, mels[0] + gain, atol=1e-3, rtol=0)
     states = transformers.AutoModel.from_pretrained(tiny_whisper).encoder(mels + gain, output_hidden_states=True)
